@@ -1,0 +1,1 @@
+"""Drift and novelty alerts for streams of records."""

@@ -1,0 +1,29 @@
+"""The `drift-monitor` command. Each module here adds its commands, and imports the heavy
+libraries only when one of them runs, so that `--help` is quick."""
+
+import importlib
+import pkgutil
+import sys
+
+import typer
+
+from monitor.errors import UserError
+
+
+def main() -> None:
+    app = typer.Typer(
+        help="Drift and novelty alerts for Kafka streams and files.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    app.callback()(lambda: None)
+    for module in pkgutil.iter_modules(__path__):
+        commands = importlib.import_module(f"{__name__}.{module.name}")
+        if hasattr(commands, "register"):
+            commands.register(app)
+    try:
+        app(prog_name="drift-monitor")
+    except UserError as error:
+        print(f"error: {error}", file=sys.stderr)
+        raise SystemExit(2) from None

@@ -1,0 +1,1 @@
+"""Settings as typed structs, one file a section, and the loader that fills them from YAML."""

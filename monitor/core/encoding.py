@@ -1,0 +1,108 @@
+"""From a batch's loose columns to the arrays of `Rows`."""
+
+import numpy as np
+import polars as pl
+
+from monitor.core.arrays import Floats, Ints, Keys, kernel
+from monitor.core.batch import Batch
+from monitor.core.rows import Rows
+from monitor.core.schema import Schema
+
+LARGEST = 1e100  # beyond this a value is no measurement, and its square would overflow
+LONGEST_WORD = 120  # characters of a category that are kept for explanations
+FIRST_MONDAY = 4 * 86400  # the epoch began on a Thursday
+HIDDEN = "(hidden)"
+
+# Why a number is NaN in `Rows`. 0 is a valid number.
+MISSING, WRONG_TYPE, IMPOSSIBLE, OUT_OF_RANGE = 1, 2, 3, 4
+
+
+def encode(batch: Batch, schema: Schema, timezone: str) -> tuple[Rows, Ints]:
+    """The batch's rows, not yet smoothed or scored, and what is wrong with each number."""
+    n, columns = len(batch), {column.name: column for column in batch.frame.get_columns()}
+    numbers = np.full((len(schema.numbers), n), np.nan)
+    faults = np.full(numbers.shape, MISSING, np.int8)
+    for j, field in enumerate(schema.numbers):
+        if (column := columns.get(field.name)) is not None:
+            numbers[j], faults[j] = as_numbers(column)
+    low, high = np.array([(f.low, f.high) for f in schema.numbers]).reshape(-1, 2).T.copy()
+    numbers, faults = _checked(numbers, faults, low, high)
+
+    keys = np.zeros((n, len(schema.categories)), np.uint64)
+    words = np.full(keys.shape, None, object)
+    for j, field in enumerate(schema.categories):
+        if (column := columns.get(field.name)) is not None:
+            text = as_text(column)
+            keys[:, j] = hashed(text)
+            words[:, j] = HIDDEN if field.sensitive else text.str.head(LONGEST_WORD).to_numpy()
+
+    time = local_time(batch.time, timezone)
+    smooth, novel = np.empty((n, 0)), np.zeros(n, bool)
+    return Rows(numbers, keys, words, smooth, time, batch.partition, batch.offset, novel), faults
+
+
+def as_numbers(column: pl.Series) -> tuple[Floats, Ints | int]:
+    """A column's values, and where they are missing or not numbers at all."""
+    if column.dtype == pl.String:
+        values = column.str.strip_chars().cast(pl.Float64, strict=False)
+    elif column.dtype.is_numeric():
+        values = column.cast(pl.Float64)
+    else:
+        values = pl.repeat(None, len(column), dtype=pl.Float64, eager=True)
+    if not values.null_count():
+        return values.to_numpy(), 0
+    unread = values.is_null().to_numpy() * WRONG_TYPE
+    return values.to_numpy(), np.where(column.is_null().to_numpy(), MISSING, unread)
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """A column as categories. 3 and 3.0 are the same one, whatever else their batch holds."""
+    if column.dtype.is_nested():
+        return pl.repeat(None, len(column), dtype=pl.String, eager=True)
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return column.cast(pl.String)
+
+
+def hashed(text: pl.Series) -> Keys:
+    """FNV-1a, since keys are saved and polars' own hash may change between its versions."""
+    data = np.frombuffer(text.str.join("").item().encode() + b"\0", np.uint8)
+    lengths = text.str.len_bytes().cast(pl.Int64).fill_null(-1).to_numpy(writable=True)
+    return _fnv(data, lengths)
+
+
+def local_time(time: Floats, timezone: str) -> Floats:
+    """Epoch seconds as the zone's clock shows them, counted from a Monday."""
+    if timezone != "UTC":
+        moments = pl.Series(time * 1000).cast(pl.Int64, strict=False).cast(pl.Datetime("ms", "UTC"))
+        clock = moments.dt.convert_time_zone(timezone).dt.replace_time_zone(None)
+        time = clock.dt.epoch("ms").to_numpy() / 1000
+    return time - FIRST_MONDAY
+
+
+@kernel
+def _checked(columns: Floats, faults: Ints, low: Floats, high: Floats) -> tuple[Floats, Ints]:
+    """Turn columns into lines, setting aside the values that cannot be true."""
+    p, n = columns.shape
+    numbers, why = np.empty((n, p)), np.empty((n, p), faults.dtype)
+    for i in range(n):
+        for j in range(p):
+            value, fault = columns[j, i], faults[j, i]
+            if not fault and not abs(value) <= LARGEST:
+                fault = IMPOSSIBLE
+            elif not fault and not low[j] <= value <= high[j]:
+                fault = OUT_OF_RANGE
+            numbers[i, j], why[i, j] = np.nan if fault else value, fault
+    return numbers, why
+
+
+@kernel
+def _fnv(data: Ints, lengths: Ints) -> Keys:
+    keys, at = np.zeros(len(lengths), np.uint64), 0
+    for i, length in enumerate(lengths):
+        if length >= 0:
+            key = np.uint64(0xCBF29CE484222325)
+            for byte in data[at : at + length]:
+                key = (key ^ np.uint64(byte)) * np.uint64(0x100000001B3)
+            keys[i], at = key, at + length
+    return keys
