@@ -46,7 +46,9 @@ class Endpoint(Route, frozen=True, kw_only=True):
 
 class AlertmanagerSettings(Endpoint, frozen=True, kw_only=True, tag="alertmanager"):
     send: tuple[Literal["alerts"], ...] = ("alerts",)
-    labels: dict[Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z]\w*$")], str] = {}
+    labels: dict[Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z]\w*$")], str] = msgspec.field(
+        default_factory=dict
+    )
 
 
 class SlackSettings(Endpoint, frozen=True, kw_only=True, tag="slack"):
