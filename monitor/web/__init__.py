@@ -1,0 +1,1 @@
+"""The HTTP side: metrics, health checks, the status page and the operator API."""
