@@ -16,7 +16,7 @@ from pathlib import Path
 
 import confluent_kafka
 import pytest
-from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
+from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
 
 from deploy.kafka.broker import Broker, NoBroker, jars
 
@@ -49,8 +49,14 @@ class Kafka:
             self.admin.create_topics([new])[name].result(WAIT)
         else:
             self.producer().list_topics(name, WAIT)
-        until(lambda: len(self.partitions(name)) >= (partitions if self.real else 1))
+        until(lambda: self.is_led(name))
         return name
+
+    def is_led(self, topic):
+        """Whether the broker has caught up with the topic's creation."""
+        places = [confluent_kafka.TopicPartition(topic, p) for p in self.partitions(topic)]
+        asked = places and self.admin.list_offsets(dict.fromkeys(places, OffsetSpec.latest()))
+        return asked and not any(answer.exception() for answer in asked.values())
 
     def partitions(self, topic):
         found = self.admin.list_topics(timeout=WAIT).topics.get(topic)

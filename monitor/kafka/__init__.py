@@ -1,0 +1,1 @@
+"""Kafka behind one small seam, `client.py`, with kafka-python or librdkafka under it."""

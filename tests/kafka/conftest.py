@@ -1,0 +1,1 @@
+from tests.support.broker import kafka, real_kafka  # noqa: F401
