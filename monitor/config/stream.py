@@ -61,7 +61,7 @@ class StreamSettings(Section, frozen=True, kw_only=True):
     baseline: Literal["pinned", "following"] = "pinned"
     accept_after: Positive = 168  # windows after which a following baseline takes a new normal
     min_effect: Annotated[float, msgspec.Meta(ge=0)] = 0.1  # baseline standard deviations
-    detector: Literal["cusum", "adwin", "page_hinkley", "kswin"] = "cusum"
+    detector: Literal["ewma", "adwin", "page_hinkley", "kswin"] = "ewma"
     ordered: bool = False  # neighbouring records are readings of the same signals
     pages: tuple[Kind, ...] = ("quality", "drift", "novelty", "concept")
 

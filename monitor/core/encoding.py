@@ -3,13 +3,15 @@
 import numpy as np
 import polars as pl
 
-from monitor.core.arrays import Floats, Ints, Keys, kernel
+from monitor.core.arrays import Floats, Ints, Keys, Words, kernel
 from monitor.core.batch import Batch
 from monitor.core.rows import Rows
 from monitor.core.schema import Schema
 
 LARGEST = 1e100  # beyond this a value is no measurement, and its square would overflow
 LONGEST_WORD = 120  # characters of a category that are kept for explanations
+LONGEST_TEXT = 2000  # characters of a text that are watched
+LARGEST_COMPONENT = 1e15  # of a vector, whose squares are summed in single precision
 FIRST_MONDAY = 4 * 86400  # the epoch began on a Thursday
 HIDDEN = "(hidden)"
 
@@ -38,7 +40,35 @@ def encode(batch: Batch, schema: Schema, timezone: str) -> tuple[Rows, Ints]:
 
     time = local_time(batch.time, timezone)
     smooth, novel = np.empty((n, 0)), np.zeros(n, bool)
-    return Rows(numbers, keys, words, smooth, time, batch.partition, batch.offset, novel), faults
+    place, runs = (batch.partition, batch.offset), np.zeros(numbers.shape, np.int32)
+    texts, vectors = _texts(columns, schema, n), _vectors(columns, schema, n)
+    rows = Rows(numbers, keys, words, smooth, time, *place, novel, faults, runs, texts, vectors)
+    return rows, faults
+
+
+def _texts(columns: dict[str, pl.Series], schema: Schema, n: int) -> Words:
+    texts = np.full((n, len(schema.texts)), None, object)
+    for j, field in enumerate(schema.texts):
+        if (column := columns.get(field.name)) is not None:
+            text = as_text(column).str.head(LONGEST_TEXT)
+            texts[:, j] = (text.str.replace_all(r"\S", "x") if field.sensitive else text).to_numpy()
+    return texts
+
+
+def _vectors(columns: dict[str, pl.Series], schema: Schema, n: int) -> Floats:
+    """A vector of another length, or with a gap in it, is missing."""
+    blocks = [np.full((n, field.width), np.nan, np.float32) for field in schema.vectors]
+    for field, block in zip(schema.vectors, blocks, strict=True):
+        if (column := columns.get(field.name)) is not None and is_vector(column):
+            lists = column.cast(pl.List(pl.Float32))
+            whole = (lists.list.len() == field.width).fill_null(False)
+            block[whole.to_numpy()] = lists.filter(whole).list.to_array(field.width).to_numpy()
+            block[~(np.abs(block) < LARGEST_COMPONENT).all(axis=1)] = np.nan
+    return np.hstack([np.empty((n, 0), np.float32), *blocks])
+
+
+def is_vector(column: pl.Series) -> bool:
+    return isinstance(column.dtype, pl.List | pl.Array) and column.dtype.inner.is_numeric()
 
 
 def as_numbers(column: pl.Series) -> tuple[Floats, Ints | int]:

@@ -10,7 +10,7 @@ import polars as pl
 from monitor.config.stream import FieldSettings, StreamSettings
 from monitor.core.arrays import Floats, Ints
 from monitor.core.batch import Batch
-from monitor.core.encoding import as_numbers, as_text
+from monitor.core.encoding import as_numbers, as_text, is_vector
 from monitor.core.schema import Field, Schema
 
 MOST_FIELDS = 2000
@@ -37,8 +37,10 @@ def infer(batches: Sequence[Batch], settings: StreamSettings) -> Schema:
         verdict = _role(name, settings) or _type(column, partition, settings)
         if verdict in found and sum(map(len, found.values())) >= MOST_FIELDS:
             verdict = "too many fields"
+        if verdict == "vector" and not _width(column):
+            continue
         if verdict in found:
-            found[verdict].append(field_of(name, settings))
+            found[verdict].append(_field(name, settings, _width(column) or 1))
         else:
             skipped[name] = verdict
     categories = [field.name for field in found["category"]]
@@ -52,7 +54,7 @@ def infer(batches: Sequence[Batch], settings: StreamSettings) -> Schema:
     )
 
 
-def field_of(name: str, settings: StreamSettings) -> Field:
+def _field(name: str, settings: StreamSettings, width: int) -> Field:
     declared = settings.fields.get(name, FieldSettings())
     return Field(
         name,
@@ -60,7 +62,16 @@ def field_of(name: str, settings: StreamSettings) -> Field:
         sensitive=declared.sensitive,
         low=-math.inf if declared.min is None else declared.min,
         high=math.inf if declared.max is None else declared.max,
+        width=width,
     )
+
+
+def _width(column: pl.Series) -> int:
+    """The length that nearly all of a column's lists of numbers have; otherwise 0."""
+    if not is_vector(column) or column.null_count() == len(column):
+        return 0
+    lengths = np.bincount(column.cast(pl.List(pl.Float32)).list.len().drop_nulls().to_numpy())
+    return int(lengths.argmax()) if lengths.max() > MOSTLY * lengths.sum() else 0
 
 
 def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
@@ -97,8 +108,7 @@ def _role(name: str, settings: StreamSettings) -> str | None:
 
 def _type(column: pl.Series, partition: Ints, settings: StreamSettings) -> str:
     if column.dtype.is_nested():
-        inner = getattr(column.dtype, "inner", None)
-        return "vector" if inner is not None and inner.is_numeric() else "list"
+        return "vector" if _width(column) else "list"
     if column.dtype.is_temporal():
         return "timestamp"
     wanted = column.name in (*settings.features, settings.prediction, settings.label)

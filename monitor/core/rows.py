@@ -20,6 +20,10 @@ class Rows(msgspec.Struct, frozen=True):
     partition: Ints
     offset: Ints
     novel: Mask  # False until scored
+    faults: Ints  # for each number, why it is NaN; see `encoding`
+    runs: Ints  # for each number, how many times in a row it has now repeated
+    texts: Words
+    vectors: Floats  # every vector field, side by side; NaN where one is missing
 
     def __len__(self) -> int:
         return len(self.offset)

@@ -4,6 +4,8 @@ import math
 
 import msgspec
 
+TEXT_CELLS = 30  # a text takes about the room of this many numbers
+
 
 class Field(msgspec.Struct, frozen=True):
     name: str
@@ -11,6 +13,7 @@ class Field(msgspec.Struct, frozen=True):
     sensitive: bool = False  # its values may appear nowhere
     low: float = -math.inf  # the declared range
     high: float = math.inf
+    width: int = 1  # a vector's length
 
 
 class Schema(msgspec.Struct, frozen=True):
@@ -26,3 +29,8 @@ class Schema(msgspec.Struct, frozen=True):
     @property
     def watched(self) -> tuple[Field, ...]:
         return self.numbers + self.categories + self.texts + self.vectors
+
+    def rows_in(self, cells: int, least: int, most: int) -> int:
+        """How many rows fit in a budget of values, so that wide streams keep fewer."""
+        width = sum(field.width for field in self.watched) + TEXT_CELLS * len(self.texts)
+        return max(least, min(most, cells // max(width, 1)))

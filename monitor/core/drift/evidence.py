@@ -1,0 +1,101 @@
+"""One window's step for every channel: weigh its residual, raise an alarm, or see it recover."""
+
+import numpy as np
+
+from monitor.core.arrays import Floats, Mask, kernel
+from monitor.core.drift.fit import WEIGHTS
+
+# The lines of a tracker's state.
+SHIFT = 0  # while in alarm, the size of the change in the channel's units; otherwise 0
+SCORE = 1  # the last standardised residual
+EVIDENCE = 2  # over the threshold: 1 or more raises an alarm
+RECOVERY = 3  # the log likelihood ratio that the change is over
+AGE = 4  # windows since the onset
+UP, UP_AGE, DOWN, DOWN_AGE = range(5, 9)  # a CUSUM on each side, which dates the onset
+BEST = 9  # the change that the strongest moving average sees
+STANDARD = 10  # the moving averages of standardised residuals, then of plain ones, then of jumps
+PLAIN = STANDARD + len(WEIGHTS)
+JUMPS = PLAIN + len(WEIGHTS)
+LINES = JUMPS + len(WEIGHTS)
+
+RECOVERED = 6.0  # the log likelihood ratio that ends an alarm
+MOST_PER_WINDOW = 2.1  # of that, so that it takes three calm windows at the least
+
+
+@kernel
+def surprise(z: float, jump: float, freedom: float) -> float:
+    """A deviation as a normal score, allowing for lumpy counts and for a doubtful variance.
+
+    The first is Bennett's bound, which is the Poisson deviance for rare events. The second is
+    Wallace's approximation to Student's t.
+    """
+    square, x = z * z, abs(z) * jump
+    if x > 1e-3:
+        square = 2 * ((1 + x) * np.log1p(x) - x) / (jump * jump)
+    return float(np.sqrt((freedom - 0.5) * np.log1p(square / freedom)))
+
+
+@kernel
+def effect(shift: float, variance: float, jump: float) -> float:
+    """A change in standard deviations of one record, halfway between before and after."""
+    return float(abs(shift) / np.sqrt(variance + jump * abs(shift) / 2))
+
+
+@kernel
+def weigh(
+    state: Floats,
+    residual: Floats,
+    count: Floats,
+    window_variance: Floats,
+    jump: Floats,
+    variance: Floats,
+    sd: Floats,
+    freedom: Floats,
+    rises: Mask,
+    threshold: float,
+    min_effect: float,
+) -> None:
+    for c in range(len(residual)):
+        s, r = state[:, c], residual[c]
+        if np.isnan(r):
+            s[SCORE] = np.nan
+            continue
+        scale = np.sqrt(window_variance[c])
+        z = s[SCORE] = r / scale
+        s[EVIDENCE] = 0.0
+        for j, weight in enumerate(WEIGHTS):
+            s[STANDARD + j] += weight * (z - s[STANDARD + j])
+            s[PLAIN + j] += weight * (r - s[PLAIN + j])
+            lump = jump[c] / (count[c] * scale)
+            s[JUMPS + j] = max(lump, s[JUMPS + j] + weight * (lump - s[JUMPS + j]))
+            average, shift = s[STANDARD + j] / sd[j, c], s[PLAIN + j]
+            if average * shift <= 0 or (rises[c] and shift < 0):
+                continue
+            if abs(average) <= s[EVIDENCE] * threshold:
+                continue  # it cannot be the strongest, so spare the logarithms
+            sure = surprise(average, weight * s[JUMPS + j] / sd[j, c], freedom[j, c]) / threshold
+            evidence = min(sure, effect(shift, variance[c], jump[c]) / max(min_effect, 1e-9))
+            if evidence > s[EVIDENCE]:
+                s[EVIDENCE], s[BEST] = evidence, shift
+
+        # Long memory makes each window say less.
+        worth = np.sqrt(WEIGHTS[2] / (2 - WEIGHTS[2])) / sd[2, c]
+        if s[SHIFT]:
+            s[AGE] += 1
+            # A test of "as it was" against "as it has been", in units of the change.
+            part = r / s[SHIFT]
+            weight = min((s[SHIFT] * worth) ** 2 / (scale**2 + abs(s[SHIFT] * jump[c]) / count[c]), 9)
+            gain = min(weight * (0.5 - abs(part) if part < -1 else 0.5 - part), MOST_PER_WINDOW)
+            s[RECOVERY] = max(0.0, s[RECOVERY] + gain)
+            if s[RECOVERY] == 0 and s[EVIDENCE] >= 1:
+                s[SHIFT] = s[BEST]
+            if s[RECOVERY] >= RECOVERED:
+                s[:] = 0.0
+            continue
+        for side, sign in ((UP, 1.0), (DOWN, -1.0)):
+            slack = max(0.75, sign * z * worth / 4)
+            if s[side] < slack:
+                s[side] = s[side + 1] = 0.0  # what came before is too little to be part of this
+            s[side] = max(0.0, s[side] + sign * z * worth - slack)
+            s[side + 1] = s[side + 1] + 1 if s[side] else 0.0
+        s[AGE] = max(1.0, s[UP_AGE] if s[BEST] > 0 else s[DOWN_AGE])

@@ -1,0 +1,251 @@
+"""Follows a set of channels from window to window: their baseline, and which are in alarm."""
+
+from collections.abc import Collection, Sequence
+from statistics import NormalDist
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from monitor.core.arrays import Floats, Ints, Mask
+from monitor.core.drift import evidence as ev
+from monitor.core.drift import robust, seasons
+from monitor.core.drift.channels import POWERS, Channel, Reading, Rules, means
+from monitor.core.drift.fit import LEAST_WINDOWS, Fit, fit
+from monitor.core.drift.history import MOST_WINDOWS, History, picked, room
+from monitor.core.drift.river_detectors import RiverDetectors
+
+QUARANTINE = 16  # windows wait this long to be learned, since an alarm comes after its onset
+TESTS = 3  # independent chances of a false alarm that a channel's moving averages amount to
+PINNED_WINDOWS, PINNED_SECONDS = 200, 4 * 7 * seasons.DAY  # a pinned baseline is then complete
+CREEP = {False: 0.25, True: 0.5}  # standard deviations that a pinned or following level may move
+
+
+class Alarm(NamedTuple):
+    index: int  # type: ignore[assignment]
+    channel: Channel
+    shift: float  # of the channel's mean, in its own units
+    expected: float
+    effect: float
+    age: int  # windows since the onset
+
+
+class Tracker(msgspec.Struct):
+    """Call `learn` for each window of the warm-up, then `refit`, then `step` for each window."""
+
+    channels: list[Channel]
+    history: History
+    moments: Floats
+    state: Floats  # see `evidence`
+    anchor: Floats  # each channel's level when it was last agreed on, and how well it was known
+    fit: Fit | None = None
+    learned: list[History] = []  # since the last fit
+    waiting: list[History] = []  # in quarantine, or in an open incident
+    incident: Floats | None = None  # the moments of the windows of an open incident
+    windows: int = 0  # learned
+    river: RiverDetectors | None = None
+
+    @classmethod
+    def of(cls, channels: Sequence[Channel]) -> "Tracker":
+        n = len(channels)
+        empty = History.of(np.zeros((POWERS, n)), 0)[:0]
+        state, anchor = np.zeros((ev.LINES, n)), np.full((2, n), np.nan)
+        return cls(list(channels), empty, np.zeros((POWERS + 2, n)), state, anchor)
+
+    def learn(self, reading: Reading, time: float, rules: Rules) -> None:
+        """`time` is the local time of the window's middle, or NaN."""
+        self.moments += _moments(reading)
+        self.learned.append(History.of(reading, time))
+        self.windows += 1
+        if len(self.learned) >= room(len(self.channels)) // 4:
+            self._file(rules)
+
+    def refit(self, rules: Rules) -> None:
+        self._file(rules)
+        if self.history.suspect.all():
+            return
+        old, least = self.fit, min(LEAST_WINDOWS, self.windows)
+        self.fit = new = fit(self.history, self.moments, self.channels, rules, least)
+        level = new.profile.mean(axis=0)
+        fresh = np.isnan(self.anchor[0]) | (0 < self.history.seconds < seasons.DAY and bool(old))
+        fresh |= new.season != (old or new).season
+        records = np.maximum(robust.mean(self.history.count), 1e-9)
+        known = new.sd[-1] * np.sqrt(new.within / records + new.between)
+        self.anchor = np.where(fresh & new.ready, [level, known], self.anchor)
+        self._check_creep(new, level - self.anchor[0], rules)
+
+    def step(self, reading: Reading, time: float, rules: Rules) -> None:
+        """Judge a window. Read `alarms` after it, then call `settle`."""
+        if self.fit is None:
+            return
+        self._weigh(self.state, self.fit, reading, time, rules)
+        state = self.state
+        raised = state[ev.EVIDENCE] >= 1
+        if rules.detector != "ewma":
+            if self.river is None or self.river.name != rules.detector:
+                self.river = RiverDetectors(rules.detector)
+            state[ev.BEST] = np.where(state[ev.SHIFT], state[ev.BEST], state[ev.PLAIN + 2])
+            raised = self.river.update(state[ev.SCORE]) & ~(self._rises & (state[ev.BEST] < 0))
+            raised &= self._effects(self.fit, state[ev.BEST]) >= rules.min_effect
+        raised &= state[ev.SHIFT] == 0
+        state[ev.SHIFT, raised] = state[ev.BEST, raised]
+
+    def settle(self, reading: Reading, time: float, rules: Rules, calm: bool) -> None:
+        """Let the baseline have the window, unless it turns out to be part of an incident."""
+        if not calm:
+            if self.incident is None:
+                self.waiting = [_suspect(line) for line in self.waiting]
+            self.incident = _moments(reading) + (0 if self.incident is None else self.incident)
+            self.waiting.append(History.of(reading, time, suspect=True))
+            del self.waiting[: -min(MOST_WINDOWS, room(len(self.channels)) // 2)]
+            return
+        self.incident = None
+        if not rules.following and self.complete:
+            self.waiting = [*self.waiting[-QUARANTINE:], History.of(reading, time)]
+            return
+        self.moments += _moments(reading)
+        self.waiting.append(History.of(reading, time))
+        ripe, self.waiting = self.waiting[:-QUARANTINE], self.waiting[-QUARANTINE:]
+        self.learned += [line for line in ripe if line.time[0] == time or time == time]
+        self.learned += [line for line in ripe if time != time and not line.suspect[0]]
+        self.windows += sum(not line.suspect[0] for line in ripe)
+        due = max(4, min(self.windows, MOST_WINDOWS) // 6)
+        if rules.window:
+            due = min(due, max(24, int(seasons.DAY // rules.window)))
+        if len(self.learned) >= due:
+            self.refit(rules)
+
+    @property
+    def complete(self) -> bool:
+        """Whether there is history enough for a pinned baseline, late channels included."""
+        seconds = self.history.seconds
+        seasonal = not seconds or seconds >= PINNED_SECONDS
+        return self.windows >= PINNED_WINDOWS and seasonal
+
+    @property
+    def evidence(self) -> Floats:
+        result: Floats = np.maximum(self.state[ev.EVIDENCE], self.state[ev.SHIFT] != 0)
+        return result
+
+    def alarms(self, time: float) -> list[Alarm]:
+        return self._alarms(self.state, np.flatnonzero(self.state[ev.SHIFT]), ev.SHIFT, time)
+
+    def peek(self, reading: Reading, time: float, rules: Rules) -> list[Alarm]:
+        """The alarms that a reading would raise on its own. Nothing is remembered."""
+        if self.fit is None:
+            return []
+        state = np.zeros_like(self.state)
+        self._weigh(state, self.fit, reading, time, rules)
+        return self._alarms(state, np.flatnonzero(state[ev.EVIDENCE] >= 1), ev.BEST, time)
+
+    def residuals(self, reading: Reading, time: float) -> Floats:
+        if self.fit is None:
+            return np.full(len(self.channels), np.nan)
+        return np.where(self.fit.ready, means(reading) - self.fit.expected(time), np.nan)
+
+    def clear(self, which: Mask | Ints | list[int]) -> None:
+        """Forget what these channels have seen lately, since something else accounts for it."""
+        self.state[:, which] = 0
+
+    def accept(self, rules: Rules, windows: int) -> None:
+        """Move the baseline to the level of the latest windows. Seasons keep their shape."""
+        if self.fit is None or not self.waiting:
+            return
+        self._file(rules)
+        lately = History.join(self.waiting[-max(1, (windows + 1) // 2) :])
+        residual = lately.mean - np.array([self.fit.expected(time) for time in lately.time])
+        moved = self.evidence >= 0.5
+        shift = np.where(moved, robust.mean(residual, lately.count), 0)
+        level = self.fit.profile.mean(axis=0)
+        kept = self.history[~self.history.suspect]
+        self.history = msgspec.structs.replace(kept, mean=(kept.mean + shift).astype(np.float32))
+        if self.incident is not None:
+            self.moments = np.where(moved & (self.incident[0] > 0), self.incident, self.moments)
+        self.anchor[0] = np.where(moved, np.nan, self.anchor[0])
+        self.waiting, self.incident, self.river = [], None, None
+        self.clear(moved)
+        self.refit(rules)
+        # The fit may have been held at its anchor, away from the level of its history.
+        missed = np.where(moved, level + shift - self.fit.profile.mean(axis=0), 0)
+        mean = (self.history.mean + missed).astype(np.float32)
+        self.history = msgspec.structs.replace(self.history, mean=mean)
+        self.anchor[0] = np.where(moved, np.nan, self.anchor[0])
+        self.refit(rules)
+
+    def rechannel(self, channels: Sequence[Channel], forget: Collection[str] = ()) -> Mask:
+        """Follow other channels, keeping the past of those that stay. Returns which are new."""
+        places = {c: i for i, c in enumerate(self.channels) if c.field not in forget}
+        which = np.array([places.get(channel, -1) for channel in channels], np.int64)
+        self.channels, self.history = list(channels), self.history.columns(which)
+        self.learned = [line.columns(which) for line in self.learned]
+        self.waiting = [line.columns(which) for line in self.waiting]
+        self.moments, self.state = picked(self.moments, which, 0), picked(self.state, which, 0)
+        self.anchor = picked(self.anchor, which, np.nan)
+        if self.incident is not None:
+            self.incident = picked(self.incident, which, 0)
+        if self.fit:
+            self.fit = Fit(*[picked(part, which, 0) for part in msgspec.structs.astuple(self.fit)])
+        if (which < 0).any():  # even a pinned baseline must now learn these
+            self.windows = min(self.windows, PINNED_WINDOWS // 2)
+        self.river = None
+        return which < 0
+
+    @property
+    def _rises(self) -> Mask:
+        return np.array([channel.rises for channel in self.channels], bool)
+
+    def _threshold(self, rules: Rules) -> float:
+        return -NormalDist().inv_cdf(min(0.1, 0.5 / (rules.budget * len(self.channels) * TESTS)))
+
+    def _weigh(self, state: Floats, fit: Fit, reading: Reading, time: float, rules: Rules) -> None:
+        count = np.maximum(reading[0], 1e-9)
+        variance = (fit.within / count + fit.between) * fit.hour_factor(time)
+        variance = np.maximum(variance, fit.within / count)
+        ev.weigh(
+            state,
+            self.residuals(reading, time),
+            count,
+            variance,
+            fit.jump,
+            fit.variance,
+            fit.sd,
+            fit.freedom,
+            self._rises,
+            self._threshold(rules),
+            rules.min_effect,
+        )
+
+    def _effects(self, fit: Fit, shift: Floats) -> Floats:
+        size = np.abs(shift)
+        return size / np.sqrt(fit.variance + fit.jump * size / 2 + 1e-30)
+
+    def _alarms(self, state: Floats, which: Ints, line: int, time: float) -> list[Alarm]:
+        if self.fit is None or not len(which):
+            return []
+        expected, effects = self.fit.expected(time), self._effects(self.fit, state[line])
+        columns = (state[line], expected, effects, state[ev.AGE].astype(int))
+        figures = zip(which.tolist(), *(part[which].tolist() for part in columns), strict=True)
+        return [Alarm(c, self.channels[c], *rest) for c, *rest in figures]
+
+    def _file(self, rules: Rules) -> None:
+        if self.learned:
+            slot = seasons.slot_of(rules.window, len(self.channels))
+            self.history = History.join([self.history, *self.learned]).bounded(slot)
+            self.learned = []
+
+    def _check_creep(self, fit: Fit, moved: Floats, rules: Rules) -> None:
+        """A level that has crept far from its anchor is wear: go back to the anchor, in alarm."""
+        far = self._effects(fit, moved) >= max(CREEP[rules.following], rules.min_effect)
+        far &= np.abs(moved) > self._threshold(rules) * self.anchor[1]
+        far &= ~(self._rises & (moved < 0))
+        fit.profile[:, far] -= moved[far]
+        self.state[ev.SHIFT, far], self.state[ev.AGE, far] = moved[far], self.windows
+
+
+def _moments(reading: Reading) -> Floats:
+    squares = np.maximum(reading[2] - reading[1] ** 2 / np.maximum(reading[0], 1e-9), 0)
+    return np.vstack([reading, squares, np.maximum(reading[0] - 1, 0)])
+
+
+def _suspect(line: History) -> History:
+    return msgspec.structs.replace(line, suspect=np.ones(1, bool))
