@@ -1,0 +1,7 @@
+"""From records as bytes to batches of columns. A bad record is set aside, and costs no other."""
+
+from monitor.decoding.decoder import Decoder, dead_letters
+from monitor.decoding.registry import Paused
+from monitor.decoding.rejects import HARMLESS, REASONS
+
+__all__ = ["HARMLESS", "REASONS", "Decoder", "Paused", "dead_letters"]

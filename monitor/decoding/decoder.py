@@ -1,0 +1,109 @@
+"""A stream's way in: records, lines of JSON, objects or frames go in, and a batch comes out."""
+
+import codecs
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import polars as pl
+from msgspec.structs import replace
+
+from monitor.config.formats import RegistrySettings
+from monitor.config.stream import StreamSettings
+from monitor.core.batch import Batch
+from monitor.decoding.columns import Columns, Record
+from monitor.decoding.envelopes import unwrap
+from monitor.decoding.parsing import Text, parse_all, parse_one
+from monitor.decoding.registry import Registry, framed
+from monitor.decoding.rejects import HARMLESS, LARGEST, REASONS, Rejected
+from monitor.decoding.times import Clock
+from monitor.records import Headers, Outgoing, Records
+
+
+class Decoder:
+    """Decodes one topic. It keeps nothing between calls but the registry's schemas."""
+
+    def __init__(self, settings: StreamSettings, registry: RegistrySettings | None = None) -> None:
+        self._settings, self._clock = settings, Clock(settings)
+        self._registry = Registry(registry)
+        self._is_utf8 = codecs.lookup(settings.input.encoding).name.startswith("utf-8")
+
+    def decode(self, records: Records) -> Batch:
+        """One row for every record. Raises `Paused` while a schema cannot be fetched."""
+
+        def read(row: int) -> Record:
+            return self._read(records.values[row], records.headers[row])
+
+        if self._is_utf8:
+            batch = from_json([value or b"" for value in records.values], self._settings, read)
+        else:
+            batch = from_objects(len(records.values), self._settings, read)
+        known = np.where(records.timestamp > 0, records.timestamp, np.nan)  # Kafka's "none" is -1
+        batch = replace(batch, partition=records.partition, offset=records.offset, time=known)
+        return timed(batch, self._settings.time, self._clock)
+
+    def _read(self, value: bytes | None, headers: Headers) -> Record:
+        if value is None:
+            raise Rejected("tombstone")
+        if len(value) > LARGEST:
+            raise Rejected("too_large")
+        if record := framed(value, headers):
+            return self._registry.read(record)
+        try:
+            return parse_one(
+                value if self._is_utf8 else value.decode(self._settings.input.encoding)
+            )
+        except UnicodeError:
+            raise Rejected("encoding") from None
+
+
+def from_json(
+    texts: Sequence[Text], settings: StreamSettings, read: Callable[[int], Record] | None = None
+) -> Batch:
+    """JSON texts as a batch without times. `read` has the last word on a row that is unusual."""
+    one = read or (lambda row: parse_one(texts[row]))
+    columns = Columns(len(texts), settings)
+    parse_all(texts, columns, lambda row: unwrap(one(row), settings))
+    return untimed(columns.frame(), len(texts), columns.rejected)
+
+
+def from_objects(height: int, settings: StreamSettings, read: Callable[[int], Record]) -> Batch:
+    """Objects of JSON's types as a batch without times."""
+    columns = Columns(height, settings)
+    columns.add_records(lambda row: unwrap(read(row), settings))
+    return untimed(columns.frame(), height, columns.rejected)
+
+
+def untimed(frame: pl.DataFrame, height: int, rejected: dict[int, str]) -> Batch:
+    time = np.full(height, np.nan)
+    return Batch(frame, np.zeros(height, np.int64), np.arange(height), time, rejected)
+
+
+def timed(batch: Batch, field: str | None, clock: Clock) -> Batch:
+    """The batch with the times in `field`. A record without one is rejected: Kafka's timestamp
+    may be years from the stream's own times."""
+    if field is None:
+        return batch
+    absent = pl.repeat(None, len(batch), eager=True)
+    time, unread = clock.read(batch.frame.get_column(field, default=absent))
+    frame = batch.frame
+    if unread.keys() - batch.rejected.keys() and frame.width:
+        frame = frame.select(pl.when(pl.Series(np.isfinite(time))).then(pl.all()).name.keep())
+    return replace(batch, frame=frame, time=time, rejected=unread | batch.rejected)
+
+
+def dead_letters(settings: StreamSettings, records: Records, batch: Batch) -> list[Outgoing]:
+    """The rejected records as they came, with headers that say why and where from."""
+    topic, letters = settings.input.dead_letter_topic, []
+    for row, reason in sorted(batch.rejected.items()):
+        if topic and reason not in HARMLESS:
+            notes = {
+                "reason": reason,
+                "detail": REASONS[reason],
+                "topic": settings.topic,
+                "partition": records.partition[row],
+                "offset": records.offset[row],
+            }
+            added = [(f"drift-monitor-{name}", str(note).encode()) for name, note in notes.items()]
+            headers = [*records.headers[row], *added]
+            letters.append(Outgoing(topic, records.values[row], records.keys[row], headers))
+    return letters

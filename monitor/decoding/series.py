@@ -1,0 +1,64 @@
+"""One field's values as a typed column. Each value means the same whatever its neighbours are."""
+
+from itertools import chain
+from types import NoneType
+from typing import Any
+
+import msgspec
+import polars as pl
+
+EXACT = 2**53  # a float holds every whole number below this
+_NUMBERS = {int, float, NoneType}
+_TYPES: dict[type, type[pl.DataType]] = {str: pl.String, float: pl.Float64, bool: pl.Boolean}
+
+
+def series(name: str, values: list[Any], kinds: set[type]) -> pl.Series:
+    """`kinds` are the types among the values, less None's."""
+    try:
+        column = _typed(name, values, kinds)
+    except (TypeError, OverflowError):  # a whole number beyond 64 bits
+        column = None
+    return _text(name, values) if column is None else column
+
+
+def is_vector(value: list[Any]) -> bool:
+    return set(map(type, value)) <= _NUMBERS
+
+
+def _typed(name: str, values: list[Any], kinds: set[type]) -> pl.Series | None:
+    if kinds == {int}:
+        return pl.Series(name, values, pl.Int64)
+    if kinds == {int, float}:
+        column = pl.Series(name, values, pl.Float64)
+        return None if (column.is_finite() & (column.abs() >= EXACT)).any() else column
+    if kinds == {list}:
+        return _vectors(name, values)
+    only = _TYPES.get(next(iter(kinds))) if len(kinds) == 1 else None
+    return pl.Series(name, values, only) if only else None
+
+
+def _vectors(name: str, values: list[list[Any] | None]) -> pl.Series | None:
+    """Built from one long column, since polars is slow to take lists one by one."""
+    flat = list(chain.from_iterable(filter(None, values)))
+    if not is_vector(flat):
+        return None
+    lengths = pl.Series([None if v is None else len(v) for v in values], dtype=pl.Int64)
+    whole = pl.lit(pl.Series(flat, dtype=pl.Float64)).implode()
+    size, length = pl.lit(lengths), pl.lit(lengths.fill_null(0))
+    cut = pl.when(size.is_not_null()).then(whole.list.slice(length.cum_sum() - length, length))
+    return pl.select(cut.alias(name)).to_series()
+
+
+def _text(name: str, values: list[Any]) -> pl.Series:
+    """Mixed values. A float is spelled as a column of floats is when it is read as a category."""
+    floats = pl.Series([v if type(v) is float else None for v in values], dtype=pl.Float64)
+    others = [v if type(v) is str else None if type(v) is float else _spelled(v) for v in values]
+    spelled = floats.cast(pl.String).str.strip_suffix(".0")
+    return pl.Series(name, others, pl.String).fill_null(spelled)
+
+
+def _spelled(value: Any) -> str | None:
+    try:
+        return None if value is None else msgspec.json.encode(value).decode()
+    except RecursionError:
+        return None
