@@ -15,3 +15,8 @@ def suggestion(written: str, choices: Iterable[str]) -> str:
         return f"did you mean {known[close[0]]!r}?"
     names = list(known.values())
     return f"choose from {', '.join(names[:40])}{' ...' if names[40:] else ''}"
+
+
+def printable(text: str) -> str:
+    """Text that quotes the data, which must not steer a terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

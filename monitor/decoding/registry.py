@@ -3,6 +3,7 @@
 import ssl
 import time
 import uuid
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote
 
@@ -12,9 +13,10 @@ from monitor.config.formats import RegistrySettings
 from monitor.decoding.columns import Record
 from monitor.decoding.parsing import parse_one
 from monitor.decoding.rejects import Rejected
-from monitor.decoding.schemas import Reader, avro_reader, protobuf_reader
 from monitor.errors import UserError
 from monitor.records import Headers
+
+Reader = Callable[[bytes], Record]
 
 ID_HEADER = "__value_schema_id"
 ID_LENGTHS = {b"\0": 4, b"\1": 16}  # by the first byte: a number, or a GUID
@@ -78,10 +80,14 @@ class Registry:
         if kind == "JSON":
             return parse_one
         if kind == "AVRO":
-            return avro_reader(self._with_references(schema, {}, set()))
+            from monitor.decoding import avro
+
+            return avro.reader(self._with_references(schema, {}, set()))
         if kind == "PROTOBUF":  # asked for as descriptors, so that no compiler is needed
+            from monitor.decoding import protobuf
+
             form = {"format": "serialized"}
-            return protobuf_reader(self._with_references(self._get(path, form), form, set()))
+            return protobuf.reader(self._with_references(self._get(path, form), form, set()))
         raise Rejected("bad_schema")
 
     def _with_references(

@@ -6,18 +6,15 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+import fastavro
 import msgspec
 
 from monitor.decoding.columns import Record
 from monitor.decoding.rejects import Rejected
 
-Reader = Callable[[bytes], Record]
 
-
-def avro_reader(texts: dict[str, str]) -> Reader:
+def reader(texts: dict[str, str]) -> Callable[[bytes], Record]:
     """`texts` are schemas by name, each after those that it refers to."""
-    import fastavro
-
     named: dict[str, Any] = {}
     try:
         schema = [fastavro.parse_schema(json.loads(text), named) for text in texts.values()][-1]
@@ -39,7 +36,3 @@ def avro_reader(texts: dict[str, str]) -> Reader:
         return record
 
     return read
-
-
-def protobuf_reader(texts: dict[str, str]) -> Reader:
-    raise Rejected("bad_schema")
