@@ -1,0 +1,66 @@
+"""A model's predictions and labels, read from a frame, and what kind of model made them."""
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from monitor.config.health import Task
+from monitor.config.stream import StreamSettings
+from monitor.core.encoding import LONGEST_WORD, as_numbers, as_text
+
+FEW_CLASSES = 20  # whole numbers with more distinct values than this are quantities
+OFTEN_EXACT = 0.3  # unless the model hits them exactly this often
+
+
+class Outcomes(msgspec.Struct, frozen=True):
+    """Predictions that have met their late labels.
+
+    `frame` has the columns of `answers`, with `at` and `known` for the moments of the prediction
+    and of its label, and `weight`: 1, or -1 to take back a label that has been corrected.
+    """
+
+    frame: pl.DataFrame
+    counts: dict[str, int]  # what happened in the join, to be added to the stream's totals
+
+
+def answers(frame: pl.DataFrame, settings: StreamSettings) -> pl.DataFrame:
+    """The columns `version`, `prediction` and `label`, as text that is null where absent."""
+    return pl.DataFrame(
+        {
+            "version": text_of(frame, settings.model_version).str.head(LONGEST_WORD).fill_null(""),
+            "prediction": spelled(text_of(frame, settings.prediction)),
+            "label": spelled(text_of(frame, settings.label)),
+        }
+    )
+
+
+def text_of(frame: pl.DataFrame, name: str | None) -> pl.Series:
+    if name is None or name not in frame:
+        return pl.repeat(None, frame.height, dtype=pl.String, eager=True)
+    return as_text(frame[name])
+
+
+def spelled(text: pl.Series) -> pl.Series:
+    """One spelling for a class, since the model and the labeller are different programs."""
+    value = pl.first().str.strip_chars().str.head(LONGEST_WORD).str.to_lowercase()
+    same = {"true": "1", "false": "0", "": None, "nan": None}
+    return text.to_frame().select(value.str.strip_suffix(".0").replace(same)).to_series()
+
+
+def infer_task(frame: pl.DataFrame, settings: StreamSettings) -> Task | None:
+    """What the model predicts, by its output in the warm-up. None if there was none."""
+    if not settings.prediction or settings.model.task:
+        return settings.model.task
+    seen = answers(frame, settings).drop_nulls("prediction")
+    if not seen.height:
+        return None
+    values = as_numbers(seen["prediction"])[0]
+    values = values[np.isfinite(values)]
+    if len(values) < seen.height / 2:
+        return "classes"
+    labelled = seen.drop_nulls("label")
+    if np.all(values == np.round(values)):
+        exact = (labelled["prediction"] == labelled["label"]).sum() > OFTEN_EXACT * labelled.height
+        return "classes" if exact or len(np.unique(values)) <= FEW_CLASSES else "regression"
+    unit = np.mean((values >= 0) & (values <= 1)) > 0.99
+    return "probability" if unit and labelled["label"].n_unique() <= FEW_CLASSES else "regression"
