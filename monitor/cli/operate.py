@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import typer
 
-from monitor.errors import UserError
+from monitor.errors import UserError, printable
 
 if TYPE_CHECKING:
     from monitor.web.report import StreamSummary
@@ -49,8 +49,7 @@ def status(
     for each in summary.deliveries:
         lines.append(f"delivery to {each.name}: {each.delivered:,} sent, {each.pending:,} waiting")
     for line in lines:
-        # Summaries quote the data, which must not steer the terminal.
-        print("".join(c if c.isprintable() else repr(c)[1:-1] for c in line))
+        print(printable(line))
 
 
 def accept(stream: Stream, reason: Reason = None, url: Url = LOCAL) -> None:
@@ -133,8 +132,8 @@ def _describe(name: str, stream: "StreamSummary") -> list[str]:
     if stream.retraining_held:
         facts.append(f"retraining is due, but held: {stream.retraining_held.replace('_', ' ')}")
     facts += [f"{_clock(note.time)}: {note.text}" for note in stream.journal[-5:]]
-    head = f"{name}: {stage}, {stream.records:,} records, lag {lag}, baseline {stream.baseline_version}"
-    return [head, *(f"  {fact}" for fact in facts)]
+    figures = f"{stream.records:,} records, lag {lag}, baseline {stream.baseline_version}"
+    return [f"{name}: {stage}, {figures}", *(f"  {fact}" for fact in facts)]
 
 
 def _clock(seconds: float) -> str:
