@@ -1,13 +1,12 @@
 """What the monitor needs from a Kafka client. Every call returns or raises in bounded time."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from monitor.config.kafka import KafkaSettings
 from monitor.errors import UserError
 from monitor.records import Outgoing, Records
 
-T = TypeVar("T")
 Partition = tuple[str, int]  # a topic, and a number within it
 Offsets = Mapping[Partition, int]  # in each partition, the next record to read
 
@@ -47,7 +46,7 @@ class Consumer(Protocol):
     """Reads committed records, only from the positions that it is given."""
 
     def assign(self, offsets: Offsets) -> None:
-        """Read these partitions and no others."""
+        """Read these partitions and no others. One that stays where it was is not disturbed."""
 
     def poll(self, timeout: float) -> dict[str, Records]:
         """By topic; returns as soon as there is anything."""
@@ -122,17 +121,3 @@ def connect(settings: KafkaSettings) -> Client:
 def protocol(settings: KafkaSettings) -> str:
     wire = "SSL" if settings.tls else "PLAINTEXT"
     return f"SASL_{wire}" if settings.sasl else wire
-
-
-class Lazy(Sequence[T]):
-    """A column that is seldom read, such as headers, so each entry is made on demand."""
-
-    def __init__(self, length: int, entry: Callable[[int], T]) -> None:
-        self._rows, self._entry = range(length), entry
-
-    def __len__(self) -> int:
-        return len(self._rows)
-
-    def __getitem__(self, which: Any) -> Any:
-        rows = self._rows[which]
-        return list(map(self._entry, rows)) if isinstance(rows, range) else self._entry(rows)

@@ -18,8 +18,8 @@ from kafka.record.util import decode_varint
 from numpy.typing import NDArray
 
 from monitor.core.arrays import Ints, kernel
-from monitor.kafka.client import POLL_BYTES, Lazy
-from monitor.records import Headers, Records
+from monitor.kafka.client import POLL_BYTES
+from monitor.records import Headers, Lazy, Records
 
 PARTITION, OFFSET, TIME, KEY, KEY_END, VALUE, VALUE_END, HEADERS = range(8)
 NULL = -1
@@ -42,6 +42,8 @@ Body = tuple[memoryview, Layout]
 
 class Fetched(Fetcher.PartitionRecords):  # type: ignore[misc]
     """One partition's part of a response. A "record" from it is a list of batch bodies."""
+
+    next_fetch_offset: int
 
     def _maybe_skip_record(self, record: object) -> bool:
         return False

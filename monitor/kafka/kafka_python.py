@@ -24,8 +24,11 @@ from monitor.records import Outgoing, Records
 
 KINDS = (kafka.KafkaConsumer, kafka.KafkaProducer, kafka.KafkaAdminClient)
 REQUEST_MS = REQUEST_SECONDS * 1000
-REFUSALS = (errors.AuthorizationError, errors.SaslAuthenticationFailedError)
-REFUSALS += (errors.UnsupportedSaslMechanismError,)
+REFUSALS = (
+    errors.AuthorizationError,
+    errors.SaslAuthenticationFailedError,
+    errors.UnsupportedSaslMechanismError,
+)
 
 
 class _LastFailure(logging.Handler):
@@ -97,7 +100,6 @@ class KafkaPython:
             "reconnect_backoff_max_ms": 1000,
             "metrics_enabled": False,
             "fetch_max_bytes": 2 * client.POLL_BYTES,
-            "max_partition_fetch_bytes": client.POLL_BYTES,
             "max_request_size": client.MESSAGE_BYTES,
             "batch_size": 256 << 10,
         }
@@ -178,8 +180,9 @@ class Consumer:
 
     @_faults()
     def assign(self, offsets: Offsets) -> None:
+        before = self.positions()
         self._consumer.assign([TopicPartition(*place) for place in offsets])
-        for place, offset in offsets.items():
+        for place, offset in offsets.items() - before.items():
             self._consumer.seek(TopicPartition(*place), offset)
 
     @_faults()

@@ -11,14 +11,15 @@ from typing import Any
 import confluent_kafka as rd
 import numpy as np
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
+from confluent_kafka import admin as _admin
 
 from monitor.config.kafka import KafkaSettings, TlsSettings
 from monitor.errors import UserError
 from monitor.kafka import client
-from monitor.kafka.client import REQUEST_SECONDS, TRANSACTION_SECONDS, Lazy, Offsets, Topic, Turn
-from monitor.records import Outgoing, Records
+from monitor.kafka.client import REQUEST_SECONDS, TRANSACTION_SECONDS, Offsets, Topic, Turn
+from monitor.records import Lazy, Outgoing, Records
 
+administration: Any = _admin  # its annotations are incomplete
 REQUEST_MS = REQUEST_SECONDS * 1000
 POLL_RECORDS = 16_384
 REFUSALS = (
@@ -84,7 +85,6 @@ class Librdkafka:
 
     def consumer(self) -> "Consumer":
         roomy = {
-            "max.partition.fetch.bytes": client.POLL_BYTES,
             "fetch.max.bytes": 2 * client.POLL_BYTES,
             "queued.max.messages.kbytes": 4 * client.POLL_BYTES >> 10,
             "fetch.queue.backoff.ms": 10,  # by default a full queue stops fetching for a second
@@ -95,7 +95,7 @@ class Librdkafka:
 
     def admin(self) -> "Admin":
         failures: list[KafkaError] = []
-        admin = self._open(AdminClient, {}, {"error_cb": failures.append})
+        admin = self._open(administration.AdminClient, {}, {"error_cb": failures.append})
         return Admin(admin, self._settings.group, failures)
 
     def producer(self, transactional_id: str | None = None) -> "Producer":
@@ -153,7 +153,10 @@ class Consumer:
 
     @_faults()
     def assign(self, offsets: Offsets) -> None:
-        self._consumer.assign(_marks(offsets))
+        if gone := self._positions.items() - offsets.items():
+            self._consumer.incremental_unassign(_marks(dict(gone)))
+        if new := offsets.items() - self._positions.items():
+            self._consumer.incremental_assign(_marks(dict(new)))
         self._positions = dict(offsets)
 
     @_faults()
@@ -197,7 +200,7 @@ class Consumer:
             raise _fault(event.error())
 
 
-def _columns(messages: list[Message]) -> Records:
+def _columns(messages: list[Any]) -> Records:
     n = len(messages)
     times = np.fromiter([stamp for _, stamp in map(Message.timestamp, messages)], np.float64, n)
     return Records(
@@ -273,17 +276,17 @@ class Admin:
         level = (
             rd.IsolationLevel.READ_COMMITTED if committed else rd.IsolationLevel.READ_UNCOMMITTED
         )
-        for edge, spec in (("first", OffsetSpec.earliest()), ("end", OffsetSpec.latest())):
-            asked = places and self._admin.list_offsets(
+        specs = administration.OffsetSpec
+        for edge, spec in (("first", specs.earliest()), ("end", specs.latest())) if places else ():
+            asked = self._admin.list_offsets(
                 dict.fromkeys(places, spec), isolation_level=level, request_timeout=REQUEST_SECONDS
             )
-            for place in places:
-                offset = self._result(asked[place]).offset
-                getattr(described[place.topic], edge)[place.partition] = offset
+            for place, answer in asked.items():
+                getattr(described[place.topic], edge)[place.partition] = self._result(answer).offset
         return described
 
     def create(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
-        new = NewTopic(topic, partitions, config=dict(config))
+        new = administration.NewTopic(topic, partitions, config=dict(config))
         self._result(self._admin.create_topics([new], request_timeout=REQUEST_SECONDS)[topic])
 
     def commit(self, offsets: Offsets) -> None:

@@ -82,7 +82,7 @@ class Kafka:
         return confluent_kafka.Producer({**self.config, **safe, **more})
 
     def send(self, topic, records, partition=0, **config):
-        """Dicts go as JSON, bytes and None as they are. `partition` may be a function of the index."""
+        """Dicts go as JSON, bytes and None as they are. `partition` may take the index."""
         producer, failures = self.producer(**config), []
         producer.list_topics(topic, WAIT)
         for index, record in enumerate(records):
