@@ -1,5 +1,6 @@
-"""The engine's outputs, made by hand, for tests of what comes after it."""
+"""Made-up records and engine outputs, for tests of what comes after the engine."""
 
+import random
 from datetime import UTC, datetime
 
 from msgspec.structs import replace
@@ -62,3 +63,17 @@ def snapshot(*active, **changes):
         baseline_version=1,
     )
     return replace(usual, **changes)
+
+
+def payments(windows, shift=0.0, seed=0):
+    """Windows of 500 records. The model is as good as ever, whatever `shift` does to `amount`."""
+    rng = random.Random(seed)
+    for _ in range(windows * 500):
+        risk = rng.random()
+        fields = {"amount": rng.gauss(50 + 10 * shift, 10), "age": rng.gauss(40, 8)}
+        yield {**fields, "risk": risk, "fraud": int(rng.random() < risk)}
+
+
+def payments_stream(topic, **more):
+    model = {"prediction": "risk", "label": "fraud"}
+    return {"topic": topic, "domain": "fraud", "window": 500, "warmup": 15000, **model, **more}
