@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections import Counter
+from typing import Protocol
 
 import numpy as np
 import polars as pl
@@ -12,10 +13,19 @@ from monitor.core.batch import Batch
 from monitor.core.encoding import hashed
 from monitor.core.health import Outcomes
 from monitor.core.health.outcomes import answers, text_of
-from monitor.core.stream import Stream
 from monitor.decoding.times import Clock
 from monitor.errors import UserError
 from monitor.labels.store import Store
+
+
+class Receiver(Protocol):
+    """A stream, or whatever passes outcomes on to it."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def time(self) -> float | None: ...
+    def add_outcomes(self, outcomes: Outcomes) -> None: ...
 
 
 def label_settings(settings: StreamSettings) -> StreamSettings:
@@ -29,7 +39,7 @@ class LabelJoin:
     Of predictions that share an id the first counts; of labels, the one that became known last.
     """
 
-    def __init__(self, db: sqlite3.Connection, stream: Stream, settings: StreamSettings) -> None:
+    def __init__(self, db: sqlite3.Connection, stream: Receiver, settings: StreamSettings) -> None:
         if absent := [key for key in ("id", "prediction", "label") if not getattr(settings, key)]:
             keys = " and ".join(f"`{key}`" for key in absent)
             raise UserError(f"stream {stream.name} has late labels, so it needs {keys} too")

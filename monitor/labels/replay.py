@@ -12,6 +12,7 @@ from monitor.config.stream import StreamSettings
 from monitor.core.alerts import Result
 from monitor.core.batch import Batch
 from monitor.core.stream import Stream
+from monitor.core.windows import window_of
 from monitor.errors import UserError
 from monitor.labels.join import LabelJoin
 
@@ -61,7 +62,7 @@ def _by_window(batch: Batch, settings: StreamSettings) -> Iterator[Batch]:
     if settings.window.records:
         window = batch.offset // settings.window.records
     else:
-        window = np.nan_to_num(batch.time // settings.window.seconds)
+        window = window_of(batch.time, settings)
     latest = np.maximum.accumulate(window)
     cuts = [0, *(np.flatnonzero(np.diff(latest)) + 1).tolist(), len(batch)]
     return (batch.slice(start, stop) for start, stop in pairwise(cuts) if stop > start)

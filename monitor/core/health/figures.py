@@ -33,7 +33,7 @@ class Model(NamedTuple):
 
 
 def positive_class(seen: Table, task: Task) -> str | None:
-    """The class 1 or true; failing that, the one with the higher probability, or the rarer of two."""
+    """The class 1 or true, or else the one given higher probabilities, or the rarer of two."""
     counts = seen.counts()
     if task == "probability":
         if "1" in counts or "0" in counts or not counts:

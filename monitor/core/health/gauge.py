@@ -50,7 +50,7 @@ class Gauge(msgspec.Struct):
         """Take the windows whose labels are ripe. `number` is that of the newest."""
         due = number % REVIEW == 0 or (self.tracker and self.tracker.evidence.max() >= 0.5)
         if due and self.since is None and context.delays.counts and self._revised(context):
-            self.tracker, self.judged = None, 0
+            self.tracker, self.judged = None, self.learned[0] - 1
         ripe = self._ripe(now, context)
         if self.tracker is None:
             ripe = self._warm_up(ripe, context)
@@ -79,7 +79,6 @@ class Gauge(msgspec.Struct):
         if alarm := self._alarm():
             start = self.since or self.judged - alarm.age + 1
             self.tracker, self.judged, self.since = None, start - 1, None
-            self.learned = (start, self.learned[1] - self.learned[0] + start)
             for cohort in context.ledger.after(start - 1):
                 cohort.window = cohort.window._replace(frozen=False)
 
@@ -93,13 +92,13 @@ class Gauge(msgspec.Struct):
             if not cohort.complete and context.delays.counts and cohort.window.end > oldest:
                 break
             # Windows after the last one with labels may only be waiting for the next batch.
-            if cohort.complete or self._reading(cohort.table, context)[0, 0] > 0:
+            if cohort.complete or self.measure.is_in(cohort.table):
                 ripe = i + 1
         return waiting[:ripe]
 
     def _warm_up(self, ripe: Sequence[Cohort], context: Context) -> Sequence[Cohort]:
         """Start a tracker if there are windows enough. Returns those that are left to judge."""
-        usable = [c for c in ripe if not c.window.frozen and self._reading(c.table, context)[0, 0]]
+        usable = [c for c in ripe if not c.window.frozen and self.measure.is_in(c.table)]
         early = sum(not cohort.window.judging for cohort in usable)
         size = max(early, FEWEST_WINDOWS) if early > FEWEST_WINDOWS / 2 else LEAST_WINDOWS
         if len(usable) < size or not ripe[-1].window.judging:
@@ -205,6 +204,4 @@ class Gauge(msgspec.Struct):
         then = self._reading(self.warm, context)
         now = self._reading(total(c.table for c in cohorts if not c.window.frozen), context)
         changed = bool(np.any(abs(means(now) - means(then)) > REVISED * means(then)))
-        if changed or now[0, 0] > 3 * then[0, 0]:
-            return True
-        return False
+        return changed or bool(now[0, 0] > 3 * then[0, 0])

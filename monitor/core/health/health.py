@@ -113,7 +113,7 @@ class Health(msgspec.Struct):
                 continue
             version = self.versions.setdefault(name, Version(task))
             cohort = Cohort(self.windows, self.windows, start, window._replace(end=self.end), table)
-            version.ledger.cohorts.append(cohort)
+            version.ledger.enter(cohort)
             version.seen += table
 
     def _make_room(self) -> bool:
@@ -129,7 +129,9 @@ class Health(msgspec.Struct):
             return
         queued = pl.concat(self.queue, rechunk=True)
         closed = queued["at"] < self.end
-        ahead = queued.filter(~closed).head(MOST_QUEUED)
+        if (~closed).sum() > MOST_QUEUED:  # a huge window: its ledger sums them as they come
+            closed = closed | True
+        ahead = queued.filter(~closed)
         self.queue = [ahead] if ahead.height else []
         for name, outcomes in by_version(queued.filter(closed)):
             if name in self.versions:

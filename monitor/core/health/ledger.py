@@ -39,6 +39,11 @@ class Cohort(msgspec.Struct, array_like=True):
 
 class Ledger(msgspec.Struct):
     cohorts: list[Cohort] = []
+    ahead: Table = Table()  # labels that came before their window closed
+
+    def enter(self, cohort: Cohort) -> None:
+        cohort.table, self.ahead = cohort.table + self.ahead, Table()
+        self.cohorts.append(cohort)
 
     def after(self, number: int) -> Sequence[Cohort]:
         return self.cohorts[bisect_right(self.cohorts, number, key=lambda each: each.first) :]
@@ -48,13 +53,14 @@ class Ledger(msgspec.Struct):
 
     def add(self, pairs: Pairs, weight: Floats, at: Floats) -> None:
         """Credit labels to the windows of their predictions, where those are still kept."""
-        if not self.cohorts:
-            return
         starts, ends = np.array([(each.start, each.window.end) for each in self.cohorts]).T
         place = np.searchsorted(starts, at, side="right") - 1
-        places, group = np.unique(np.where(at < ends[place], place, -1), return_inverse=True)
+        place = np.where(at >= ends[-1], len(ends), np.where(at < ends[place], place, -1))
+        places, group = np.unique(place, return_inverse=True)
         for place, table in zip(places.tolist(), pairs.tables(weight, group), strict=True):
-            if place >= 0:
+            if place == len(ends):
+                self.ahead += table
+            elif place >= 0:
                 self.cohorts[place].table += table
 
     def trim(self, judged: int, oldest: float) -> None:

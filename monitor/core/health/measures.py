@@ -39,6 +39,12 @@ class Measure(msgspec.Struct, frozen=True):
             return [wrong]
         return [wrong, Channel("", "doubt", unit=LEAST_SD, rises=True)]
 
+    def is_in(self, table: Table) -> bool:
+        """Whether the table has labels that say anything of it."""
+        if self.name is None or self.of == "share":
+            return table.labelled > 0
+        return self.name in table.classes and table.sums[table.classes.index(self.name), COUNT] > 0
+
     def reading(self, table: Table, model: Model, scale: float) -> Reading:
         """`scale` is a regressor's typical error."""
         reading = np.zeros((5, len(self.channels(model))))
@@ -64,7 +70,8 @@ class Measure(msgspec.Struct, frozen=True):
             return Account(phrase, (Change(label, "category", _effect(old, new), old, new, name),))
         if model.task == "regression":
             old, new = (realised(each, model)["mae"] for each in (before, after))
-            phrase = f"the model's mean absolute error rose from {amount(old, new)} to {amount(new, old)}"
+            move = f"from {amount(old, new)} to {amount(new, old)}"
+            phrase = f"the model's mean absolute error rose {move}"
             change = Change(settings.prediction or "", "mae", new / (old or new) - 1, old, new)
             return Account(phrase, (change,))
         (old, *doubt), (new, *doubt_now) = (self._means(each, model) for each in (before, after))

@@ -58,7 +58,9 @@ class Version(msgspec.Struct):
             gauge.advance(min(end, self.heard), number, context)
         self._take_figures(end, context)
         self.delays.fade()
-        self.ledger.trim(self.gauges[0].judged, end - settings.labels.retention)
+        self.ledger.trim(
+            min(gauge.judged for gauge in self.gauges), end - settings.labels.retention
+        )
         return [found for gauge in self.gauges if (found := gauge.finding(number, context))]
 
     def accept(self, settings: StreamSettings) -> None:
