@@ -149,6 +149,13 @@ def _varint(data: NDArray[np.uint8], at: int) -> tuple[int, int]:
 
 
 @kernel
+def _size(data: NDArray[np.uint8], at: int) -> tuple[int, int]:
+    """As `_varint`, but within bounds, so that no sum of sizes overflows."""
+    size, at = _varint(data, at)
+    return max(NULL, min(size, len(data))), at
+
+
+@kernel
 def _find(data: NDArray[np.uint8], layouts: Ints) -> tuple[Ints, bool]:
     """Where each wanted record's parts lie, and whether every length added up."""
     table = np.empty((8, min(max(layouts[:, 1].sum(), 0), len(data))), np.int64)
@@ -156,12 +163,12 @@ def _find(data: NDArray[np.uint8], layouts: Ints) -> tuple[Ints, bool]:
     for size, records, partition, base_offset, wanted_offset, base_time, own_times in layouts:
         at, end = end, end + size
         for _ in range(records):
-            length, at = _varint(data, at)
+            length, at = _size(data, at)
             following = at + length
             time, at = _varint(data, at + 1)  # after a byte of attributes
             offset, at = _varint(data, at)
-            key_size, key = _varint(data, at)
-            value_size, value = _varint(data, key + max(key_size, 0))
+            key_size, key = _size(data, at)
+            value_size, value = _size(data, key + max(key_size, 0))
             headers = value + max(value_size, 0)
             if not 0 <= headers < following <= end or found == table.shape[1]:
                 return table, False

@@ -18,7 +18,7 @@ from monitor.labels import LabelJoin
 from monitor.records import Outgoing
 from monitor.service.forwarding import Forwarder, Write
 from monitor.service.intake import Intake
-from monitor.service.pace import Pace
+from monitor.service.pace import CALM_SECONDS, Pace
 from monitor.service.source import Source
 from monitor.service.verdicts import Verdicts
 from monitor.state.store import Store
@@ -36,12 +36,12 @@ def _no_topics(_: Sequence[Outgoing]) -> None:
 class Service:
     """Other threads may read `status`, submit to `commands` and set `stop`."""
 
-    def __init__(self, config: Config, write: Write = _no_topics, stdout: bool = True) -> None:
+    def __init__(self, config: Config, write: Write = _no_topics, stdout: bool = True, calm_seconds: float = CALM_SECONDS) -> None:
         self.status = Status(last_progress=time.time())
         self.commands, self.stop = Commands(), threading.Event()
         self._config, self._write, self._stdout = config, write, stdout
         self._answers: list[tuple[Future[str], str]] = []
-        self._pace, self._next_tick = Pace(), 0.0
+        self._pace, self._next_tick = Pace(calm_seconds), 0.0
         self._last_checkpoint: float | None = None
 
     def run(self, source: Source, store: Store) -> None:

@@ -8,13 +8,14 @@ LONGEST_SECONDS = 30.0
 
 
 class Pace:
-    def __init__(self) -> None:
+    def __init__(self, calm_seconds: float = CALM_SECONDS) -> None:
+        self._calm = calm_seconds
         self.records = 0  # since the last checkpoint
         self._before = 0  # in the last one, so that the tail of a burst is saved as promptly
         self._last = self._cost = 0.0
 
     def is_due(self, now: float) -> bool:
-        least = BUSY_SECONDS if max(self.records, self._before) >= BUSY_RECORDS else CALM_SECONDS
+        least = BUSY_SECONDS if max(self.records, self._before) >= BUSY_RECORDS else self._calm
         return now - self._last >= min(max(least, self._cost / MOST_SHARE), LONGEST_SECONDS)
 
     def done(self, began: float, ended: float) -> None:
