@@ -8,8 +8,9 @@ from monitor.core.health.tally import MOST_CLASSES, Pairs
 
 AGES = np.concatenate([[0], 2 ** (np.arange(224) / 8)])  # seconds, in steps of 9%, to eight years
 FADE = 0.998  # at each window, so that a change of pace is followed
-NEARLY_ALL, HALF = 0.9, 0.5
-ALIKE = 0.05  # the most that shares of labels in may differ by, at any age, to count as the same
+# Kinds of outcome get their labels at paces that are alike, or far apart, by the most that their
+# shares of labels in differ at any age.
+ALIKE, APART = 0.05, 0.5
 
 
 class Delays(msgspec.Struct):
@@ -31,12 +32,13 @@ class Delays(msgspec.Struct):
     def wait(self, name: str | None, hurry: bool = False) -> float:
         """The age at which a window's labels of a class, or of all, are a fair sample.
 
-        That is when nearly all are in or, in a hurry, half of them if all come at the same pace.
+        The more the kinds of outcome differ in pace, the more of the slowest must be in.
         """
         arrived = self._arrived(name)
         if not len(arrived):
             return 0.0
-        enough = HALF if hurry and self.alike(name) else NEARLY_ALL
+        apart = np.ptp(arrived, axis=0).max() > APART
+        enough = 0.98 if apart else 0.5 if hurry and self.alike(name) else 0.9
         return float(AGES[np.argmax(arrived.min(axis=0) >= enough)])
 
     def alike(self, name: str | None) -> bool:

@@ -22,7 +22,7 @@ FEWEST_WINDOWS = 4  # in a baseline, however short the stream's warm-up
 NEARLY_COMPLETE = 0.99  # of a window's labels, for its overall error to be free of bias
 SURE = 2.5  # standard errors by which the count of errors must confirm an alarm
 REVISED = 0.1  # the relative change in the baseline's errors that calls for learning it again
-REVIEW = 16  # windows between looks for such a change
+SUSPECT = 0.7  # of the evidence for an alarm: from here a window is not taken as usual
 REDATED = (4, 16)  # windows into an incident at which its onset is dated again
 
 
@@ -46,10 +46,9 @@ class Gauge(msgspec.Struct):
     since: int | None = None  # the first window of a confirmed rise
     confirmed: int = 0  # windows since it was confirmed
 
-    def advance(self, now: float, number: int, context: Context) -> None:
-        """Take the windows whose labels are ripe. `number` is that of the newest."""
-        due = number % REVIEW == 0 or (self.tracker and self.tracker.evidence.max() >= 0.5)
-        if due and self.since is None and context.delays.counts and self._revised(context):
+    def advance(self, now: float, context: Context) -> None:
+        """Take the windows whose labels are ripe."""
+        if self.since is None and context.delays.counts and self._revised(context):
             self.tracker, self.judged = None, self.learned[0] - 1
         ripe = self._ripe(now, context)
         if self.tracker is None:
@@ -129,10 +128,11 @@ class Gauge(msgspec.Struct):
         elif self.since is not None:
             self.tracker.clear(list(range(reading.shape[1])))
         alarm = self._alarm()
-        calm = alarm is None and not window.frozen
-        if fair:
+        troubled = alarm is not None or window.frozen
+        calm = not troubled and self.tracker.evidence.max() < SUSPECT
+        if fair and (calm or troubled):
             self.tracker.settle(reading, window.time, context.rules, calm)
-        if calm and self.usual_windows < RECENT and self.tracker.evidence.max() < 0.7:
+        if calm and self.usual_windows < RECENT:
             self.usual, self.usual_windows = self.usual + cohort.table, self.usual_windows + 1
         if alarm is None:
             self.since = None

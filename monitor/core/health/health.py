@@ -12,8 +12,8 @@ from monitor.config.stream import StreamSettings
 from monitor.core.findings import Finding
 from monitor.core.health import figures
 from monitor.core.health.ledger import Cohort, Window
-from monitor.core.health.outcomes import FEW_CLASSES, Outcomes
-from monitor.core.health.tally import HITS, MOST_VERSIONS, Table, Tally, by_version
+from monitor.core.health.outcomes import FEW_CLASSES, OFTEN_EXACT, Outcomes
+from monitor.core.health.tally import HITS, MOST_VERSIONS, SIZED, Table, Tally, by_version
 from monitor.core.health.version import Version
 from monitor.core.snapshot import Performance
 
@@ -152,6 +152,10 @@ def _note(version: Version) -> str | None:
         )
     if version.task == "classes" and seen.labelled >= 100 and not seen.sums[:, HITS].any():
         return "No prediction has equalled its label. Are the classes spelled alike in both?"
+    if version.task == "regression" and seen.labelled >= 100:
+        exact = seen.sums[0, SIZED][0] / seen.labelled
+        if exact > OFTEN_EXACT:
+            return "Predictions often equal their labels. For classes, set model.task: classes."
     usual = version.gauges[0].usual
     if usual.predictions and (version.coverage or 0) < STALLED * usual.labelled / usual.predictions:
         return "Labels have all but stopped, so concept drift would go unseen."

@@ -55,7 +55,7 @@ class Version(msgspec.Struct):
         self._choose_gauges(settings)
         context = self._context(settings)
         for gauge in self.gauges:
-            gauge.advance(min(end, self.heard), number, context)
+            gauge.advance(min(end, self.heard), context)
         self._take_figures(end, context)
         self.delays.fade()
         self.ledger.trim(
