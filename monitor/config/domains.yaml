@@ -8,6 +8,10 @@ physical:               # sensors, climate, face and voice
   baseline: pinned
   ordered: true
   pages: [quality, drift, concept]
+  retrain:
+    when: [concept_drift]
+    after: 6
+    cooldown: 7d
 
 economic:               # politics, economics
   window: 1d
@@ -15,6 +19,10 @@ economic:               # politics, economics
   false_alarm: 5y
   baseline: pinned
   pages: [quality, drift, concept]
+  retrain:
+    when: [concept_drift, input_shift_performance_down, unknown]
+    after: 14
+    cooldown: 30d
 
 social:                 # networks, language
   window: 1h
@@ -23,6 +31,10 @@ social:                 # networks, language
   baseline: following
   accept_after: 168
   pages: [quality, drift, novelty, concept]
+  retrain:
+    when: [concept_drift, input_shift_performance_down, unknown, new_pattern]
+    after: 24
+    cooldown: 3d
 
 fraud:                  # banking, e-commerce, search
   window: 5m
@@ -31,6 +43,10 @@ fraud:                  # banking, e-commerce, search
   baseline: following
   accept_after: 288
   pages: [quality, drift, novelty, concept]
+  retrain:
+    when: [concept_drift, input_shift_performance_down, unknown, new_pattern]
+    after: 6
+    cooldown: 6h
 
 cyber:                  # threats, advertising
   window: 1m
@@ -39,3 +55,8 @@ cyber:                  # threats, advertising
   baseline: following
   accept_after: 120
   pages: [quality, novelty, concept]
+  retrain:
+    when: [concept_drift, input_shift_performance_down, unknown, new_pattern]
+    after: 5
+    cooldown: 1h
+    max_age: 24h

@@ -1,6 +1,6 @@
 """What needs the order of records: each signal's running level, and how long it has stood still.
 
-A signal is one number of one segment in one partition, so a sensor's records must share a partition.
+A signal is one number of one segment in one partition: a sensor's records must share a partition.
 """
 
 import msgspec
@@ -18,15 +18,15 @@ class Order(msgspec.Struct):
     sources: Keys = msgspec.field(default_factory=lambda: np.empty(0, np.uint64))  # sorted
     memory: Floats = msgspec.field(default_factory=lambda: np.empty((0, 0, 4)))
 
-    def follow(self, rows: Rows, segment: int | None, smooth: bool) -> tuple[Rows, Ints]:
-        """The rows with their levels, and for each number how many times it has now repeated."""
+    def follow(self, rows: Rows, segment: int | None, smooth: bool) -> Rows:
+        """The rows with their runs and, if `smooth`, their levels."""
         source = rows.partition.astype(np.uint64)
         if segment is not None:
             source = source + rows.keys[:, segment]
         self._admit(np.unique(source), rows.numbers.shape[1])
         slots = np.searchsorted(self.sources, source)
         levels, runs = _follow(rows.numbers, slots, self.memory, SMOOTHING if smooth else 0.0)
-        return msgspec.structs.replace(rows, smooth=levels), runs
+        return msgspec.structs.replace(rows, smooth=levels, runs=runs)
 
     def _admit(self, seen: Keys, width: int) -> None:
         if self.memory.shape[1] != width or len(self.sources) * width > MOST_CELLS:
