@@ -11,10 +11,10 @@ import yaml
 
 from monitor.config import values
 from monitor.config.formats import InputSettings
-from monitor.config.health import LabelSettings
+from monitor.config.health import LabelSettings, ModelSettings
 from monitor.config.novelty import NoveltySettings, OutlierSettings
 from monitor.config.retraining import RetrainSettings
-from monitor.config.values import Duration, Section, Span
+from monitor.config.values import Section, Span
 
 Kind = Literal["drift", "concept", "novelty", "quality"]
 FieldType = Literal["number", "category", "text", "vector"]
@@ -54,6 +54,7 @@ class StreamSettings(Section, frozen=True, kw_only=True):
     label: str | None = None
     id: str | None = None
     model_version: str | None = None
+    model: ModelSettings = ModelSettings()
     labels: LabelSettings = LabelSettings()
 
     false_alarm: Span  # one in this time or, as a bare number, in this many windows

@@ -23,3 +23,9 @@ def kernel(function: F) -> F:
         return cast(F, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # a read-only install with no writable cache folder
         return cast(F, numba.njit(**options)(function))
+
+
+def picked(array: NDArray[Any], which: Ints, fill: float | None) -> NDArray[Any]:
+    """The array's last axis rearranged, with `fill` where `which` is -1."""
+    spare = np.full((*array.shape[:-1], 1), fill, array.dtype)
+    return np.ascontiguousarray(np.concatenate([array, spare], axis=-1)[..., which])

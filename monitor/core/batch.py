@@ -4,7 +4,10 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from monitor.core.arrays import Floats, Ints
+from monitor.core.arrays import Floats, Ints, Mask
+
+# Reasons for which a record is left out in the normal course of things.
+HARMLESS = frozenset({"tombstone", "deleted", "snapshot"})
 
 
 class Batch(msgspec.Struct, frozen=True):
@@ -31,6 +34,12 @@ class Batch(msgspec.Struct, frozen=True):
 
     def __len__(self) -> int:
         return len(self.offset)
+
+    @property
+    def accepted(self) -> Mask:
+        accepted = np.ones(len(self), bool)
+        accepted[list(self.rejected)] = False
+        return accepted
 
     def slice(self, start: int, stop: int) -> "Batch":
         return Batch(

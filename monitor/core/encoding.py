@@ -5,7 +5,7 @@ import polars as pl
 
 from monitor.core.arrays import Floats, Ints, Keys, Words, kernel
 from monitor.core.batch import Batch
-from monitor.core.rows import Rows
+from monitor.core.rows import IMPOSSIBLE, MISSING, OUT_OF_RANGE, WRONG_TYPE, Rows
 from monitor.core.schema import Schema
 
 LARGEST = 1e100  # beyond this a value is no measurement, and its square would overflow
@@ -14,9 +14,6 @@ LONGEST_TEXT = 2000  # characters of a text that are watched
 LARGEST_COMPONENT = 1e15  # of a vector, whose squares are summed in single precision
 FIRST_MONDAY = 4 * 86400  # the epoch began on a Thursday
 HIDDEN = "(hidden)"
-
-# Why a number is NaN in `Rows`. 0 is a valid number.
-MISSING, WRONG_TYPE, IMPOSSIBLE, OUT_OF_RANGE = 1, 2, 3, 4
 
 
 def encode(batch: Batch, schema: Schema, timezone: str) -> tuple[Rows, Ints]:
@@ -59,16 +56,22 @@ def _vectors(columns: dict[str, pl.Series], schema: Schema, n: int) -> Floats:
     """A vector of another length, or with a gap in it, is missing."""
     blocks = [np.full((n, field.width), np.nan, np.float32) for field in schema.vectors]
     for field, block in zip(schema.vectors, blocks, strict=True):
-        if (column := columns.get(field.name)) is not None and is_vector(column):
-            lists = column.cast(pl.List(pl.Float32))
+        if (column := columns.get(field.name)) is not None:
+            lists = as_lists(column)
             whole = (lists.list.len() == field.width).fill_null(False)
             block[whole.to_numpy()] = lists.filter(whole).list.to_array(field.width).to_numpy()
             block[~(np.abs(block) < LARGEST_COMPONENT).all(axis=1)] = np.nan
     return np.hstack([np.empty((n, 0), np.float32), *blocks])
 
 
-def is_vector(column: pl.Series) -> bool:
-    return isinstance(column.dtype, pl.List | pl.Array) and column.dtype.inner.is_numeric()
+def as_lists(column: pl.Series) -> pl.Series:
+    """A column as lists of numbers, which may have come as JSON text. Anything else is null."""
+    if column.dtype == pl.String:
+        inside = column.str.extract(r"^\s*\[([^\[\]]+)\]\s*$").str.replace_all(" ", "")
+        return inside.str.split(",").cast(pl.List(pl.Float32), strict=False)
+    if isinstance(column.dtype, pl.List | pl.Array) and column.dtype.inner.is_numeric():
+        return column.cast(pl.List(pl.Float32))
+    return pl.repeat(None, len(column), dtype=pl.List(pl.Float32), eager=True)
 
 
 def as_numbers(column: pl.Series) -> tuple[Floats, Ints | int]:

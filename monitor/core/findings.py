@@ -23,6 +23,7 @@ class Finding(NamedTuple):
     age: int  # windows since the onset, this one included
     tell: Callable[[], Account]  # called only when an alert is written
     segment: str | None = None
+    fading: bool = False  # it seems to be over, but that is not yet sure
 
 
 def amount(value: float, beside: float = 0.0) -> str:

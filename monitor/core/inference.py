@@ -1,5 +1,6 @@
 """Decides what each field is, from the records of the warm-up and what the user declared."""
 
+import itertools
 import math
 import re
 from collections.abc import Sequence
@@ -7,12 +8,16 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from monitor.config.health import Task
 from monitor.config.stream import FieldSettings, StreamSettings
 from monitor.core.arrays import Floats, Ints
 from monitor.core.batch import Batch
-from monitor.core.encoding import as_numbers, as_text, is_vector
+from monitor.core.encoding import as_lists, as_numbers, as_text
+from monitor.core.health import infer_task
 from monitor.core.schema import Field, Schema
 
+TYPES = ("number", "category", "text", "vector")  # in the order of `Schema.groups`
+ROLES = ("time", "key", "version", "label", "ignored")  # reasons to skip that settings give
 MOST_FIELDS = 2000
 MOSTLY = 0.9  # a few bad values do not decide what a field is
 ENOUGH = 15  # values needed to say that a field never repeats or only rises
@@ -25,36 +30,79 @@ _DATE = r"^(\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{2,4})([T ]|$)"
 
 
 def infer(batches: Sequence[Batch], settings: StreamSettings) -> Schema:
-    frame = stacked([batch.frame for batch in batches if batch.frame.width])
-    partition = np.concatenate([batch.partition for batch in batches if batch.frame.width] or [[]])
+    batch = joined(batches)
+    frame, partition = batch.frame, batch.partition
     declared = {name for name, field in settings.fields.items() if field.type}
-    found: dict[str, list[Field]] = {"number": [], "category": [], "text": [], "vector": []}
+    found: dict[str, list[Field]] = {kind: [] for kind in TYPES}
     skipped: dict[str, str] = {}
     for name in sorted({*frame.columns, *declared}):
         column = frame[name] if name in frame else pl.Series(name, [])
-        if name not in declared and column.null_count() == len(column):
+        verdict = role(name, settings)
+        if not verdict and not column.count():
             continue  # decided when it has values
-        verdict = _role(name, settings) or _type(column, partition, settings)
+        verdict = verdict or _type(column, partition, settings)
         if verdict in found and sum(map(len, found.values())) >= MOST_FIELDS:
             verdict = "too many fields"
         if verdict == "vector" and not _width(column):
             continue
         if verdict in found:
-            found[verdict].append(_field(name, settings, _width(column) or 1))
+            found[verdict].append(
+                declared_field(name, settings, _width(column) if verdict == "vector" else 1)
+            )
         else:
             skipped[name] = verdict
-    categories = [field.name for field in found["category"]]
-    return Schema(
-        numbers=tuple(found["number"]),
-        categories=tuple(found["category"]),
-        texts=tuple(found["text"]),
-        vectors=tuple(found["vector"]),
-        skipped=skipped,
-        segment=categories.index(settings.segment) if settings.segment in categories else None,
+    return _rebuilt(list(found.values()), skipped, infer_task(frame, settings), settings)
+
+
+def widened(schema: Schema, batches: Sequence[Batch], settings: StreamSettings) -> Schema:
+    """The schema with the new fields that the batches hold."""
+    new = infer(batches, settings)
+    room = MOST_FIELDS - len(schema.watched)
+    fresh = [field.name for field in new.watched if field.name not in schema.places]
+    skipped = new.skipped | dict.fromkeys(fresh[room:], "too many fields")
+    return _rebuilt(
+        [
+            (*old, *(field for field in more if field.name in fresh[:room]))
+            for old, more in zip(schema.groups, new.groups, strict=True)
+        ],
+        schema.skipped | (skipped if len(schema.skipped) < MOST_FIELDS else {}),
+        schema.task or new.task,
+        settings,
     )
 
 
-def _field(name: str, settings: StreamSettings, width: int) -> Field:
+def revised(schema: Schema, settings: StreamSettings) -> Schema:
+    """A saved schema under today's settings. A field that it no longer fits is inferred again."""
+    groups = [
+        tuple(
+            declared_field(field.name, settings, field.width)
+            for field in fields
+            if role(field.name, settings) in (None, kind)
+        )
+        for kind, fields in zip(TYPES, schema.groups, strict=True)
+    ]
+    skipped = {
+        name: why
+        for name, why in schema.skipped.items()
+        if role(name, settings) == why
+        or not (role(name, settings) or why in ROLES or name in settings.features)
+    }
+    task = (settings.model.task or schema.task) if settings.prediction else None
+    return _rebuilt(groups, skipped, task, settings)
+
+
+def _rebuilt(
+    groups: Sequence[Sequence[Field]],
+    skipped: dict[str, str],
+    task: Task | None,
+    settings: StreamSettings,
+) -> Schema:
+    numbers, categories, texts, vectors = map(tuple, groups)
+    segment = next((j for j, f in enumerate(categories) if f.name == settings.segment), None)
+    return Schema(numbers, categories, texts, vectors, skipped, segment, task)
+
+
+def declared_field(name: str, settings: StreamSettings, width: int) -> Field:
     declared = settings.fields.get(name, FieldSettings())
     return Field(
         name,
@@ -68,10 +116,26 @@ def _field(name: str, settings: StreamSettings, width: int) -> Field:
 
 def _width(column: pl.Series) -> int:
     """The length that nearly all of a column's lists of numbers have; otherwise 0."""
-    if not is_vector(column) or column.null_count() == len(column):
-        return 0
-    lengths = np.bincount(column.cast(pl.List(pl.Float32)).list.len().drop_nulls().to_numpy())
-    return int(lengths.argmax()) if lengths.max() > MOSTLY * lengths.sum() else 0
+    lengths = as_lists(column).list.drop_nulls().list.len().drop_nulls().to_numpy()
+    counts = np.bincount(lengths, minlength=1)
+    return int(counts.argmax()) if counts.max() > MOSTLY * column.count() else 0
+
+
+def joined(batches: Sequence[Batch]) -> Batch:
+    if len(batches) == 1:
+        return batches[0]
+    starts = itertools.accumulate(map(len, batches), initial=0)
+    return Batch(
+        stacked([b.frame if b.frame.width else pl.DataFrame(height=len(b)) for b in batches]),
+        np.concatenate([batch.partition for batch in batches]),
+        np.concatenate([batch.offset for batch in batches]),
+        np.concatenate([batch.time for batch in batches]),
+        {
+            at + row: why
+            for at, b in zip(starts, batches, strict=False)
+            for row, why in b.rejected.items()
+        },
+    )
 
 
 def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
@@ -83,8 +147,16 @@ def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
                 family = "number" if dtype.is_numeric() else str(dtype.base_type())
                 types.setdefault(name, set()).add(family)
     mixed = [name for name, each in types.items() if len(each) > 1]
-    alike = [f.with_columns(as_text(f[name]) for name in mixed if name in f) for f in frames]
+    alike = [f.with_columns(_spelled(f[name]) for name in mixed if name in f) for f in frames]
     return pl.concat(alike, how="diagonal_relaxed") if alike else pl.DataFrame()
+
+
+def _spelled(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested():
+        return ("[" + as_lists(column).cast(pl.List(pl.String)).list.join(",") + "]").alias(
+            column.name
+        )
+    return as_text(column)
 
 
 def covers(names: Sequence[str], field: str) -> bool:
@@ -92,11 +164,13 @@ def covers(names: Sequence[str], field: str) -> bool:
     return any(field == name or field.startswith(f"{name}.") for name in names)
 
 
-def _role(name: str, settings: StreamSettings) -> str | None:
+def role(name: str, settings: StreamSettings) -> str | None:
     """What the settings say that a field is."""
     if name == settings.segment:
         return "category"
-    roles = {settings.time: "time", settings.id: "identifier", settings.model_version: "version"}
+    roles = {settings.time: "time", settings.id: "key", settings.model_version: "version"}
+    if settings.labels.topic:
+        roles[settings.label] = "label"
     if name in roles:
         return roles[name]
     chosen = not settings.features or covers(settings.features, name)
@@ -118,6 +192,8 @@ def _type(column: pl.Series, partition: Ints, settings: StreamSettings) -> str:
         read = read & np.isfinite(values)
         return "number" if wanted else _number(column.name, values[read], partition[read])
     text = as_text(column).drop_nulls()
+    if _share(text.str.starts_with("[") & text.str.ends_with("]")) > MOSTLY:
+        return "vector" if _width(column) else "list"
     if _share(text.str.contains(_DATE)) > MOSTLY:
         return "timestamp"
     distinct = text.n_unique()

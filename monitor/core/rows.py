@@ -1,12 +1,17 @@
 """Records as arrays, in the shape that a schema gives them."""
 
+import itertools
 from collections.abc import Sequence
 
 import msgspec
 import numpy as np
 from msgspec.structs import astuple
 
-from monitor.core.arrays import Floats, Ints, Keys, Mask, Words
+from monitor.core.arrays import Floats, Ints, Keys, Mask, Words, picked
+from monitor.core.schema import Field, Schema
+
+# Why a number is NaN. 0 is a valid number.
+MISSING, WRONG_TYPE, IMPOSSIBLE, OUT_OF_RANGE = 1, 2, 3, 4
 
 
 class Rows(msgspec.Struct, frozen=True):
@@ -20,7 +25,7 @@ class Rows(msgspec.Struct, frozen=True):
     partition: Ints
     offset: Ints
     novel: Mask  # False until scored
-    faults: Ints  # for each number, why it is NaN; see `encoding`
+    faults: Ints  # for each number, why it is NaN
     runs: Ints  # for each number, how many times in a row it has now repeated
     texts: Words
     vectors: Floats  # every vector field, side by side; NaN where one is missing
@@ -31,11 +36,54 @@ class Rows(msgspec.Struct, frozen=True):
     def __getitem__(self, which: slice | Ints | Mask) -> "Rows":
         return Rows(*[column[which] for column in astuple(self)])
 
+    def copy(self) -> "Rows":
+        """A slice keeps its whole batch alive; its copy does not."""
+        return Rows(*[column.copy() for column in astuple(self)])
+
     @staticmethod
     def join(parts: Sequence["Rows"]) -> "Rows":
         if len(parts) == 1:
             return parts[0]
         return Rows(*map(np.concatenate, zip(*map(astuple, parts), strict=True)))
+
+    def blocks(self, schema: Schema) -> list[Floats]:
+        """`vectors`, field by field."""
+        ends = itertools.accumulate(field.width for field in schema.vectors)
+        return [self.vectors[:, e - f.width : e] for f, e in zip(schema.vectors, ends, strict=True)]
+
+    def present(self, schema: Schema) -> Mask:
+        """Whether each watched field has a usable value."""
+        texts = np.not_equal(self.texts, np.array(None))
+        vectors = [~np.isnan(block[:, :1]) for block in self.blocks(schema)]
+        return np.hstack([~np.isnan(self.numbers), self.keys != 0, texts, *vectors])
+
+    def conform(self, old: Schema, new: Schema) -> "Rows":
+        """The same records under another schema. The fields that it adds are missing."""
+        if old is new:
+            return self
+
+        def places(before: Sequence[Field], after: Sequence[Field]) -> Ints:
+            cells = [(field.name, k) for field in before for k in range(field.width)]
+            place = {cell: j for j, cell in enumerate(cells)}
+            return np.array(
+                [place.get((f.name, k), -1) for f in after for k in range(f.width)], int
+            )
+
+        numbers, categories = (
+            places(old.numbers, new.numbers),
+            places(old.categories, new.categories),
+        )
+        return msgspec.structs.replace(
+            self,
+            numbers=picked(self.numbers, numbers, np.nan),
+            smooth=picked(self.smooth, numbers, np.nan) if self.smooth.shape[1] else self.smooth,
+            faults=picked(self.faults, numbers, MISSING),
+            runs=picked(self.runs, numbers, 0),
+            keys=picked(self.keys, categories, 0),
+            words=picked(self.words, categories, None),
+            texts=picked(self.texts, places(old.texts, new.texts), None),
+            vectors=picked(self.vectors, places(old.vectors, new.vectors), np.nan),
+        )
 
     def lots(self) -> Keys:
         """A number for each record that looks random but depends only on its place (SplitMix64)."""

@@ -1,8 +1,13 @@
 """The fields that a stream watches."""
 
 import math
+from functools import cached_property
 
 import msgspec
+import numpy as np
+
+from monitor.config.health import Task
+from monitor.core.arrays import Ints
 
 TEXT_CELLS = 30  # a text takes about the room of this many numbers
 
@@ -16,7 +21,7 @@ class Field(msgspec.Struct, frozen=True):
     width: int = 1  # a vector's length
 
 
-class Schema(msgspec.Struct, frozen=True):
+class Schema(msgspec.Struct, frozen=True, dict=True):
     """`numbers` and `categories` are in the order of the columns of `Rows`."""
 
     numbers: tuple[Field, ...] = ()
@@ -25,10 +30,29 @@ class Schema(msgspec.Struct, frozen=True):
     vectors: tuple[Field, ...] = ()
     skipped: dict[str, str] = {}  # name to reason, such as "identifier" or "counter"
     segment: int | None = None  # which of the categories names the segment
+    task: Task | None = None  # what the model predicts, if there is one
+
+    @property
+    def groups(self) -> tuple[tuple[Field, ...], ...]:
+        return self.numbers, self.categories, self.texts, self.vectors
 
     @property
     def watched(self) -> tuple[Field, ...]:
         return self.numbers + self.categories + self.texts + self.vectors
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """Each field's place among those of its own type."""
+        return {field.name: j for group in self.groups for j, field in enumerate(group)}
+
+    @cached_property
+    def sensitive(self) -> frozenset[str]:
+        return frozenset(field.name for field in self.watched if field.sensitive)
+
+    def numbers_in(self, new: "Schema") -> Ints:
+        """Where each number of another schema is in this one, or -1."""
+        places = {field.name: j for j, field in enumerate(self.numbers)}
+        return np.array([places.get(field.name, -1) for field in new.numbers], np.int64)
 
     def rows_in(self, cells: int, least: int, most: int) -> int:
         """How many rows fit in a budget of values, so that wide streams keep fewer."""

@@ -73,7 +73,9 @@ class Snapshot(msgspec.Struct, frozen=True, kw_only=True):
     segments: int
     active: tuple[Alert, ...]  # the latest alert of each open incident
     incidents: tuple[Alert, ...]  # the latest alert of each recent incident, oldest first
+    evidence: dict[str, dict[str, Histogram]] = {}  # by incident, the fields most to blame
     timeline: tuple[Point, ...]
     performance: tuple[Performance, ...]  # the newest version last
+    labels: dict[str, int] = {}  # the label join's counts
     mutes: dict[str, float]  # segment, or "" for the stream, to the epoch second when it ends
     baseline_version: int

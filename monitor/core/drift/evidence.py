@@ -84,7 +84,9 @@ def weigh(
             s[AGE] += 1
             # A test of "as it was" against "as it has been", in units of the change.
             part = r / s[SHIFT]
-            weight = min((s[SHIFT] * worth) ** 2 / (scale**2 + abs(s[SHIFT] * jump[c]) / count[c]), 9)
+            weight = min(
+                (s[SHIFT] * worth) ** 2 / (scale**2 + abs(s[SHIFT] * jump[c]) / count[c]), 9
+            )
             gain = min(weight * (0.5 - abs(part) if part < -1 else 0.5 - part), MOST_PER_WINDOW)
             s[RECOVERY] = max(0.0, s[RECOVERY] + gain)
             if s[RECOVERY] == 0 and s[EVIDENCE] >= 1:

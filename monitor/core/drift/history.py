@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import astuple
 
-from monitor.core.arrays import Floats, Ints, Mask
+from monitor.core.arrays import Floats, Ints, Mask, picked
 from monitor.core.drift.channels import Reading, means
 
 MOST_WINDOWS = 1008  # kept one by one: six weeks of hours
@@ -41,7 +41,7 @@ class History(msgspec.Struct, frozen=True):
     @property
     def seconds(self) -> float:
         """The time that it covers; 0 for a stream without time."""
-        return float(np.nan_to_num(self.time[-1] - self.time[0])) if len(self) else 0.0
+        return float(np.ptp(times)) if len(times := self.time[~np.isnan(self.time)]) else 0.0
 
     def columns(self, which: Ints) -> "History":
         """Other channels: each is one of these by its index, or new where that is -1."""
@@ -71,9 +71,3 @@ class History(msgspec.Struct, frozen=True):
 def room(channels: int) -> int:
     """How many lines a history of this many channels may have."""
     return max(80, MOST_CELLS // max(channels, 1))
-
-
-def picked(array: Floats, which: Ints, fill: float) -> Floats:
-    """The array's last axis rearranged, with `fill` where `which` is -1."""
-    spare = np.full((*array.shape[:-1], 1), fill, array.dtype)
-    return np.ascontiguousarray(np.concatenate([array, spare], axis=-1)[..., which])

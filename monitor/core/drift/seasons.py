@@ -22,7 +22,9 @@ ODD_DAY = 3.0  # typical errors at which a day, such as a holiday, has half its 
 
 class Seasons(NamedTuple):
     kind: Ints  # by channel
-    profile: Floats  # expected value by slot of the week and channel; one line if there is no season
+    profile: (
+        Floats  # expected value by slot of the week and channel; one line if there is no season
+    )
     expected: Floats  # for each line of the history, from the other days only
 
 

@@ -1,23 +1,25 @@
 """Follows a set of channels from window to window: their baseline, and which are in alarm."""
 
 from collections.abc import Collection, Sequence
+from functools import cached_property
 from statistics import NormalDist
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from monitor.core.arrays import Floats, Ints, Mask
+from monitor.core.arrays import Floats, Ints, Mask, picked
 from monitor.core.drift import evidence as ev
 from monitor.core.drift import robust, seasons
 from monitor.core.drift.channels import POWERS, Channel, Reading, Rules, means
 from monitor.core.drift.fit import LEAST_WINDOWS, Fit, fit
-from monitor.core.drift.history import MOST_WINDOWS, History, picked, room
+from monitor.core.drift.history import MOST_WINDOWS, History, room
 from monitor.core.drift.river_detectors import RiverDetectors
 
 QUARANTINE = 16  # windows wait this long to be learned, since an alarm comes after its onset
 TESTS = 3  # independent chances of a false alarm that a channel's moving averages amount to
 PINNED_WINDOWS, PINNED_SECONDS = 200, 4 * 7 * seasons.DAY  # a pinned baseline is then complete
+COSTLY = 250_000  # cells of history, beyond which a fit is made less often
 CREEP = {False: 0.25, True: 0.5}  # standard deviations that a pinned or following level may move
 
 
@@ -28,9 +30,10 @@ class Alarm(NamedTuple):
     expected: float
     effect: float
     age: int  # windows since the onset
+    fading: bool  # the latest windows look normal again
 
 
-class Tracker(msgspec.Struct):
+class Tracker(msgspec.Struct, dict=True):
     """Call `learn` for each window of the warm-up, then `refit`, then `step` for each window."""
 
     channels: list[Channel]
@@ -106,12 +109,13 @@ class Tracker(msgspec.Struct):
         self.moments += _moments(reading)
         self.waiting.append(History.of(reading, time))
         ripe, self.waiting = self.waiting[:-QUARANTINE], self.waiting[-QUARANTINE:]
-        self.learned += [line for line in ripe if line.time[0] == time or time == time]
-        self.learned += [line for line in ripe if time != time and not line.suspect[0]]
+        self.learned += [line for line in ripe if not (line.suspect[0] and np.isnan(time))]
         self.windows += sum(not line.suspect[0] for line in ripe)
         due = max(4, min(self.windows, MOST_WINDOWS) // 6)
         if rules.window:
             due = min(due, max(24, int(seasons.DAY // rules.window)))
+        if self.history.mean.size > COSTLY:
+            due = max(due, len(self.history))
         if len(self.learned) >= due:
             self.refit(rules)
 
@@ -147,14 +151,14 @@ class Tracker(msgspec.Struct):
         """Forget what these channels have seen lately, since something else accounts for it."""
         self.state[:, which] = 0
 
-    def accept(self, rules: Rules, windows: int) -> None:
+    def accept(self, rules: Rules, windows: int, which: Mask | None = None) -> None:
         """Move the baseline to the level of the latest windows. Seasons keep their shape."""
         if self.fit is None or not self.waiting:
             return
         self._file(rules)
         lately = History.join(self.waiting[-max(1, (windows + 1) // 2) :])
         residual = lately.mean - np.array([self.fit.expected(time) for time in lately.time])
-        moved = self.evidence >= 0.5
+        moved = (self.evidence >= 0.5) & (True if which is None else which)
         shift = np.where(moved, robust.mean(residual, lately.count), 0)
         level = self.fit.profile.mean(axis=0)
         kept = self.history[~self.history.suspect]
@@ -188,9 +192,10 @@ class Tracker(msgspec.Struct):
         if (which < 0).any():  # even a pinned baseline must now learn these
             self.windows = min(self.windows, PINNED_WINDOWS // 2)
         self.river = None
+        self.__dict__.clear()
         return which < 0
 
-    @property
+    @cached_property
     def _rises(self) -> Mask:
         return np.array([channel.rises for channel in self.channels], bool)
 
@@ -223,14 +228,24 @@ class Tracker(msgspec.Struct):
         if self.fit is None or not len(which):
             return []
         expected, effects = self.fit.expected(time), self._effects(self.fit, state[line])
-        columns = (state[line], expected, effects, state[ev.AGE].astype(int))
+        columns = (
+            state[line],
+            expected,
+            effects,
+            np.maximum(state[ev.AGE], 1).astype(int),
+            state[ev.RECOVERY] > 0,
+        )
         figures = zip(which.tolist(), *(part[which].tolist() for part in columns), strict=True)
         return [Alarm(c, self.channels[c], *rest) for c, *rest in figures]
 
     def _file(self, rules: Rules) -> None:
         if self.learned:
             slot = seasons.slot_of(rules.window, len(self.channels))
-            self.history = History.join([self.history, *self.learned]).bounded(slot)
+            history = History.join([self.history, *self.learned])
+            history = history[~(history.time > history.time[-1] + seasons.DAY)]  # a wild clock's
+            if history.seconds > seasons.DAY:  # a reference without times has served its turn
+                history = history[~np.isnan(history.time)]
+            self.history = history.bounded(slot)
             self.learned = []
 
     def _check_creep(self, fit: Fit, moved: Floats, rules: Rules) -> None:

@@ -1,0 +1,157 @@
+"""Turns a window's rows into a value of every channel for every record."""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+
+import msgspec
+import numpy as np
+
+from monitor.core.arrays import Floats, Ints
+from monitor.core.drift import numbers
+from monitor.core.drift.categories import Category
+from monitor.core.drift.channels import Channel
+from monitor.core.drift.numbers import Ruler
+from monitor.core.drift.texts import Text
+from monitor.core.drift.vectors import Vector
+from monitor.core.rows import MISSING, Rows
+from monitor.core.schema import Schema
+
+LEAST_VALUES = 3
+
+
+class Gauge(msgspec.Struct, frozen=True, dict=True):
+    """A field of the schema has no part here until it has had values to make one from."""
+
+    schema: Schema
+    rulers: dict[str, Ruler] = {}
+    references: dict[str, Floats] = {}  # each number's baseline, in its own units
+    categories: dict[str, Category] = {}
+    texts: dict[str, Text] = {}
+    vectors: dict[str, Vector] = {}
+    pairs: list[tuple[str, str, float]] = []
+    clumps: dict[str, float] = {}  # neighbouring records that are worth one independent record
+
+    def made(self, names: Collection[str], raw: Sequence[Rows], scaled: Floats) -> "Gauge":
+        """With these fields' parts made anew, from windows and their numbers as judged."""
+        rows, schema = Rows.join(raw), self.schema
+        window = np.repeat(np.arange(len(raw)), [len(part) for part in raw])
+        new = self.of(schema, without=names)
+        enough = rows.present(schema).sum(axis=0) >= LEAST_VALUES
+        names = {f.name for f, ok in zip(schema.watched, enough, strict=True) if ok} & {*names}
+        scores = np.full(scaled.shape, np.nan)
+        for j, field in enumerate(schema.numbers):
+            known = ~np.isnan(scaled[:, j])
+            if field.name in names and known.any():
+                new.rulers[field.name] = Ruler.of(scaled[known, j])
+                new.references[field.name] = numbers.reference(rows.numbers[known, j])
+            if field.name in new.rulers:
+                scores[:, j] = new.rulers[field.name].score(scaled[:, j])
+        for j, field in enumerate(schema.categories):
+            if field.name in names:
+                part = Category.of(rows.keys[:, j], rows.words[:, j], window, field.sensitive)
+                new.categories[field.name] = part
+        for j, field in enumerate(schema.texts):
+            if field.name in names:
+                new.texts[field.name] = Text.of(rows.texts[:, j])
+        for field, block in zip(schema.vectors, rows.blocks(schema), strict=True):
+            if field.name in names:
+                new.vectors[field.name] = Vector.of(block)
+
+        commonest = [
+            rows.keys[:, j] == part.tokens.known[part.tokens.counts.argmax()]
+            if (part := new.categories.get(field.name))
+            else np.zeros(len(rows))
+            for j, field in enumerate(schema.categories)
+        ]
+        clumps = numbers.clumps(np.column_stack([scores, *commonest]), window)
+        for field, clump in zip(schema.numbers + schema.categories, clumps, strict=True):
+            if field.name in names:
+                new.clumps[field.name] = float(clump)
+        small = len(rows) < 2 * numbers.FEW * len(raw)
+        for a, b, r in numbers.related(np.where([f.scored for f in schema.numbers], scores, 0)):
+            pair = schema.numbers[a].name, schema.numbers[b].name
+            if names & {*pair} and (not small or abs(r) >= numbers.RELATED):
+                new.pairs.append((*pair, float(np.sign(r)) * small))
+        return new
+
+    def of(self, schema: Schema, without: Collection[str] = ()) -> "Gauge":
+        """The same parts for another schema."""
+        kept = {field.name for field in schema.watched} - {*without}
+        parts = (self.rulers, self.references, self.categories, self.texts, self.vectors)
+        return Gauge(
+            schema,
+            *({name: part for name, part in each.items() if name in kept} for each in parts),
+            pairs=[pair for pair in self.pairs if {*pair[:2]} <= kept],
+            clumps={name: clump for name, clump in self.clumps.items() if name in kept},
+        )
+
+    @cached_property
+    def lacking(self) -> list[str]:
+        have = {*self.rulers, *self.categories, *self.texts, *self.vectors}
+        return [field.name for field in self.schema.watched if field.name not in have]
+
+    @cached_property
+    def channels(self) -> list[Channel]:
+        channels = [channel for name in self.rulers for channel in numbers.channels(name)]
+        channels += [Channel(a, "relation", b, unit=1.0) for a, b, _ in self.pairs]
+        for parts in (self.categories, self.texts, self.vectors):
+            channels += [c for name, part in parts.items() for c in part.channels(name)]
+        faults = [(f, "missing") for f in self.schema.watched]
+        faults += [(f, "invalid") for f in self.schema.numbers]
+        return channels + [
+            Channel(field.name, fault, kind="quality", share=True, rises=True)
+            for field, fault in faults
+        ]
+
+    @cached_property
+    def worth(self) -> Floats:
+        """What one record counts for in each channel."""
+        clumps = self.clumps
+        each = [max(clumps.get(c.field, 1), self._partner_clump(c)) for c in self.channels]
+        return 1 / np.array(
+            [
+                1 if c.kind == "quality" else clump
+                for c, clump in zip(self.channels, each, strict=True)
+            ],
+            float,
+        )
+
+    def _partner_clump(self, channel: Channel) -> float:
+        return self.clumps.get(channel.value or "", 1) if channel.change == "relation" else 1
+
+    def measure(
+        self, rows: Rows, *, own: bool = False, remember: bool = False, calm: bool = True
+    ) -> Floats:
+        """`own`: the parts were made from these rows. `remember`: they are the next window."""
+        schema, out = self.schema, np.empty((len(rows), len(self.channels)))
+        columns, stacked, tails, pairs = self._numbers
+        values = np.ascontiguousarray(rows.numbers[:, columns])
+        numbers.measure(values, numbers.score_all(values, stacked), tails, pairs, out)
+
+        places, blocks = schema.places, rows.blocks(schema)
+        parts = [
+            *(
+                p.measure(rows.keys[:, places[n]], own, remember)
+                for n, p in self.categories.items()
+            ),
+            *(p.measure(rows.texts[:, places[n]], remember) for n, p in self.texts.items()),
+            *(p.measure(blocks[places[n]], remember, calm) for n, p in self.vectors.items()),
+            rows.faults == MISSING,
+            ~rows.present(schema)[:, len(schema.numbers) :],
+            rows.faults > MISSING,
+        ]
+        at = 3 * len(columns) + len(pairs)
+        for part in parts:
+            out[:, at : at + part.shape[1]] = part
+            at += part.shape[1]
+        return out
+
+    @cached_property
+    def _numbers(self) -> tuple[Ints, tuple[Floats, Floats, Floats], Floats, Floats]:
+        rulers, place = list(self.rulers.values()), {name: j for j, name in enumerate(self.rulers)}
+        return (
+            np.array([self.schema.places[name] for name in self.rulers], np.int64),
+            numbers.stack(rulers),
+            np.array([ruler.tails for ruler in rulers], float).reshape(-1, 2),
+            np.array([(place[a], place[b], s) for a, b, s in self.pairs], float).reshape(-1, 3),
+        )

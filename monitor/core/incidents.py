@@ -1,0 +1,194 @@
+"""Folds findings into incidents, one for each segment and kind, that fire, update and resolve."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from monitor.config.stream import Kind, StreamSettings
+from monitor.core.alerts import Alert, Diagnosis
+from monitor.core.findings import Account, Finding
+
+MOST_TOLD = 8  # findings in an alert's `features`
+MOST_SAID = 3  # and in its sentence
+MOST_KEPT = 50  # past incidents, for the status page
+GROWN = 2.0  # times the effect that was last told
+ENDINGS = {
+    "recovered": "back to normal",
+    "accepted": "accepted as the new normal",
+    "muted": "muted",
+    "rolled_back": "the baseline was rolled back",
+}
+
+
+class Mark(msgspec.Struct, frozen=True, array_like=True):
+    """A place in the stream."""
+
+    record: int
+    time: float  # epoch seconds, or NaN
+    offsets: dict[int, int]
+
+
+class Moment(NamedTuple):
+    """What incidents need to know when they are told of findings."""
+
+    stream: str
+    settings: StreamSettings
+    now: Mark
+    onset: Callable[[int], Mark]  # of something that is so many windows old
+    diagnose: Callable[[Finding], Diagnosis]
+
+
+class Incident(msgspec.Struct):
+    alert: Alert  # kept current, whether or not it has been sent
+    told: set[str]  # the fields and causes that alerts have named
+    effect: float  # the largest that they have told
+    first_offsets: dict[int, int]
+    age: int = 0  # windows since it fired
+    quiet: int = 0  # windows since the last alert
+
+
+class Incidents(msgspec.Struct):
+    open: list[Incident] = []
+    past: list[Alert] = []
+    count: int = 0
+
+    def of(self, kind: Kind, segment: str | None = None) -> Incident | None:
+        return next(
+            (i for i in self.open if (i.alert.kind, i.alert.segment) == (kind, segment)), None
+        )
+
+    def update(self, findings: Sequence[Finding], moment: Moment, window: bool) -> list[Alert]:
+        """At the close of a `window`, what is no longer found is over. Otherwise it stays open."""
+        cases: dict[tuple[Kind, str | None], list[Finding]] = {}
+        for finding in findings:
+            cases.setdefault((finding.kind, finding.segment), []).append(finding)
+        alerts = []
+        if window:
+            alerts += self.close(
+                lambda a: (a.kind, a.segment) not in cases, "recovered", moment.now
+            )
+        for key, found in cases.items():
+            incident = self.of(*key)
+            if incident is None:
+                alerts.append(self._fire(found, moment))
+            elif alert := _continue(incident, found, moment, window):
+                alerts.append(alert)
+        return alerts
+
+    def close(self, which: Callable[[Alert], bool], ending: str, now: Mark) -> list[Alert]:
+        ended = [incident for incident in self.open if which(incident.alert)]
+        if not ended:
+            return []
+        self.open = [incident for incident in self.open if not which(incident.alert)]
+        alerts = [
+            replace(
+                incident.alert,
+                status="resolved",
+                cause=ending,
+                record=now.record,
+                time=_when(now.time),
+                summary=f"{ENDINGS[ending]}: {incident.alert.summary}",
+            )
+            for incident in ended
+        ]
+        self.past = [*self.past, *alerts][-MOST_KEPT:]
+        return alerts
+
+    def _fire(self, found: list[Finding], moment: Moment) -> Alert:
+        lead, now = found[0], moment.now
+        onset = moment.onset(lead.age)
+        self.count += 1
+        # The same records give the same id, so an alert that is raised again after a crash is known.
+        place = (moment.stream, lead.segment, lead.kind, self.count, repr(onset.time), onset.record)
+        digest = hashlib.sha256(msgspec.json.encode(place)).hexdigest()[:16]
+        blank = Alert(
+            id=f"{lead.kind}-{digest}",
+            status="firing",
+            stream=moment.stream,
+            segment=lead.segment,
+            kind=lead.kind,
+            severity="info",
+            record=now.record,
+            time=_when(now.time),
+            since=_when(onset.time),
+            summary="",
+            features=(),
+            cause=lead.cause,
+            diagnosis=moment.diagnose(lead),
+            windows=lead.age,
+            offsets=_offsets(onset.offsets, now),
+        )
+        incident = Incident(blank, set(), 0.0, onset.offsets)
+        self.open.append(incident)
+        return _tell(incident, found, moment, "firing")
+
+
+def _continue(
+    incident: Incident, found: list[Finding], moment: Moment, window: bool
+) -> Alert | None:
+    before, now, settings = incident.alert, moment.now, moment.settings
+    lasts = window and any(not finding.fading for finding in found)
+    incident.quiet += window
+    incident.age += lasts
+    incident.alert = replace(
+        before,
+        record=now.record,
+        time=_when(now.time),
+        windows=before.windows + lasts,
+        diagnosis=moment.diagnose(found[0]),
+        offsets=_offsets(incident.first_offsets, now),
+    )
+    grown = not _names(found) <= incident.told or _largest(found) > GROWN * incident.effect
+    changed = incident.alert.diagnosis not in (before.diagnosis, "unknown")
+    due = lasts and incident.quiet >= settings.windows_in(settings.reminder)
+    return _tell(incident, found, moment, "updated") if grown or changed or due else None
+
+
+def _tell(
+    incident: Incident, found: list[Finding], moment: Moment, status: Literal["firing", "updated"]
+) -> Alert:
+    # What is news comes first.
+    found = sorted(found, key=lambda finding: _names([finding]) <= incident.told)
+    accounts = [finding.tell() for finding in found[:MOST_TOLD]]
+    lead = found[0]
+    harmless = lead.kind not in moment.settings.pages or all(f.cause == "new_field" for f in found)
+    incident.alert = replace(
+        incident.alert,
+        status=status,
+        severity="info" if harmless else "critical" if lead.kind == "quality" else "warning",
+        summary=_sentence(accounts, len(found), lead.segment),
+        features=tuple(change for account in accounts for change in account.changes),
+        cause=lead.cause,
+    )
+    incident.told |= _names(found)
+    incident.effect, incident.quiet = max(incident.effect, _largest(found)), 0
+    return incident.alert
+
+
+def _sentence(accounts: list[Account], findings: int, segment: str | None) -> str:
+    sentence = "; ".join(account.phrase for account in accounts[:MOST_SAID])
+    if findings > MOST_SAID:
+        sentence += f"; and {findings - MOST_SAID} more"
+    return sentence if segment is None else f"in {segment}, {sentence}"
+
+
+def _names(found: list[Finding]) -> set[str]:
+    return {finding.field or f"({finding.cause})" for finding in found}
+
+
+def _largest(found: list[Finding]) -> float:
+    return max(finding.effect for finding in found)
+
+
+def _offsets(first: dict[int, int], now: Mark) -> dict[int, tuple[int, int]]:
+    """A mark holds each partition's next offset."""
+    ranges = {p: (first.get(p, 0), following - 1) for p, following in now.offsets.items()}
+    return {p: (low, high) for p, (low, high) in ranges.items() if low <= high}
+
+
+def _when(time: float) -> datetime | None:
+    return datetime.fromtimestamp(round(time, 3), UTC) if 0 <= time < 2e11 else None
