@@ -16,7 +16,7 @@ from monitor.demo.feeds import FEEDS
 from monitor.demo.source import DemoSource
 from monitor.demo.view import Journal
 from monitor.errors import UserError
-from monitor.service.loop import Service
+from monitor.service.single import Service
 from monitor.state.store import Store
 from monitor.web.server import Server, serve
 

@@ -11,7 +11,6 @@ from monitor.pages.html import number, percent
 
 SEVERITIES = ("info", "warning", "critical")
 MOST_EVIDENCE = 3.0  # evidence grows without limit in an incident, and would flatten the rest
-MOST_OVERLAYS = 3
 MOST_INCIDENTS = 200
 MOST_FIELDS = 60
 
@@ -81,7 +80,6 @@ class StreamView:
 
     def __init__(self, snapshot: Snapshot, alerts: Sequence[Alert] | None) -> None:
         self.snapshot = snapshot
-        self._fields = {field.name: field for field in snapshot.fields}
         lives: dict[str, list[Alert]] = {}
         for alert in (*snapshot.incidents, *snapshot.active) if alerts is None else alerts:
             if alert.stream == snapshot.stream:
@@ -130,7 +128,32 @@ class StreamView:
         if any(rate is not None for rate in rates):
             chart = self._chart("Novelty rate", Axis.of([0, 0.01, *rates], percent), ("novelty",))
             charts.append(chart.line(self._x, rates))
-        return charts
+        return charts + self._performance()
+
+    def _performance(self) -> list[Chart]:
+        """One figure over time: recall where positives are so rare that accuracy says nothing."""
+        figures = [point.performance for point in self.snapshot.timeline]
+        latest = next((each for each in reversed(figures) if each), {})
+        accuracy = latest.get("accuracy", latest.get("estimated_accuracy"))
+        recall = latest.get("recall", latest.get("estimated_recall", 1))
+        key = (
+            "mae"
+            if accuracy is None
+            else "recall"
+            if 1 - recall > 4 * (1 - accuracy)
+            else "accuracy"
+        )
+        realised = [each.get(key) for each in figures]
+        estimated = [each.get(f"estimated_{key}") for each in figures]
+        known = [value for value in (*realised, *estimated) if value is not None]
+        if not known:
+            return []
+        name, write = METRICS[key]
+        y = Axis.of([0, *known] if key == "mae" else [0.9 * min(known), 1], write)
+        chart = self._chart(f"The model's {name.lower()}", y, ("concept",))
+        if any(value is not None for value in estimated):
+            chart.line(self._x, estimated, "estimate", "estimated")
+        return [chart.line(self._x, realised, "current", "realised")]
 
     def _chart(self, title: str, y: Axis, kinds: Sequence[str]) -> Chart:
         x = Axis.of_times(self._x) if self._timed else Axis.of(self._x, ticks=7)
@@ -151,10 +174,13 @@ class StreamView:
         return time.timestamp() if isinstance(time, datetime) else time
 
     def _incident(self, first: Alert, last: Alert) -> Incident:
-        blamed = dict.fromkeys(change.name for change in last.features)
-        fields = [self._fields[name] for name in blamed if name in self._fields]
-        overlays = [self.overlay(field) for field in fields if last.status != "resolved"]
-        return Incident(first, last, [each for each in overlays if each][:MOST_OVERLAYS])
+        numbers = {field.name for field in self.snapshot.fields if field.type == "number"}
+        overlays = [
+            Overlay(name, histogram, name in numbers)
+            for name, histogram in self.snapshot.evidence.get(last.id, {}).items()
+            if histogram.labels
+        ]
+        return Incident(first, last, overlays)
 
 
 def _urgency(incident: Incident) -> int:

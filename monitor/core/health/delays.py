@@ -23,7 +23,7 @@ class Delays(msgspec.Struct):
         found = np.bincount(cells, minlength=len(pairs.classes) * 2 * len(AGES))
         for name, counts in zip(pairs.classes, found.reshape(-1, 2, len(AGES)), strict=True):
             if counts.any() and (name in self.counts or len(self.counts) < MOST_CLASSES):
-                self.counts[name] = self.counts.get(name, 0.0) + counts
+                self.counts[name] = counts.astype(np.float64) + self.counts.get(name, 0.0)
 
     def fade(self) -> None:
         for counts in self.counts.values():

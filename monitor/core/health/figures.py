@@ -105,7 +105,7 @@ def _of_bins(positive: Floats, negative: Floats) -> Figures:
         accuracy=(caught + negatives - accused, positives + negatives),
         precision=(caught, caught + accused if negatives else 0),
         recall=(caught, positives),
-        roc_auc=(positive @ (np.cumsum(negative) - negative / 2), positives * negatives),
+        roc_auc=(np.sum(positive * (np.cumsum(negative) - negative / 2)), positives * negatives),
     )
 
 

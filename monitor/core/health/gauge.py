@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from monitor.config.stream import StreamSettings
+from monitor.config.stream import Kind, StreamSettings
 from monitor.core.drift.channels import Reading, Rules, means
 from monitor.core.drift.fit import LEAST_WINDOWS
 from monitor.core.drift.tracker import Alarm, Tracker
@@ -65,7 +65,7 @@ class Gauge(msgspec.Struct):
             return None
         account = self.measure.tell(before, after, context.model, context.settings)
         change, age = account.changes[0], number - self.since + 1
-        kind = "concept" if self.measure.of == "errors" else "drift"
+        kind: Kind = "concept" if self.measure.of == "errors" else "drift"
         return Finding(kind, change.name, change.change, change.effect, age, lambda: account)
 
     def lately(self, context: Context) -> Sequence[Cohort]:

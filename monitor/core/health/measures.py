@@ -1,5 +1,6 @@
 """What is watched of a model: each measure turns a table into readings, and a rise into words."""
 
+import math
 from typing import Literal
 
 import msgspec
@@ -120,7 +121,7 @@ def _events(trials: float, events: float) -> Floats:
 
 def _effect(before: float, after: float) -> float:
     middle = (before + after) / 2
-    return round((after - before) / max(middle * (1 - middle), 1e-9) ** 0.5, 3)
+    return round((after - before) / math.sqrt(max(middle * (1 - middle), 1e-9)), 3)
 
 
 def _share(value: float, beside: float) -> str:

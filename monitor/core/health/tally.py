@@ -160,18 +160,21 @@ class Pairs(NamedTuple):
         line, weight = first + self.line[rows], weight[rows]
         value, bins = self.value[rows], self.bin[rows]
 
-        def binned(values: Floats, width: int) -> Floats:
-            return np.bincount(line * width + bins, values, size * width).reshape(size, width)
+        def summed(values: Floats, cell: Ints = line, width: int = 1) -> Floats:
+            return np.bincount(cell, values, size * width).reshape(size, width).astype(np.float64)
 
-        columns = [np.bincount(line, each, size) for each in (weight, weight * self.hit[rows])]
+        columns = [summed(weight), summed(weight * self.hit[rows])]
         if self.task == "classes":
-            columns.append(np.bincount(first + bins, weight, size))
+            columns.append(summed(weight, first + bins))
         elif self.task == "regression":
-            columns.append(np.bincount(line, weight * value**2, size))
-            columns += [binned(each, len(OCTAVES) + 1) for each in (weight, weight * value)]
+            width = len(OCTAVES) + 1
+            columns.append(summed(weight * value**2))
+            columns += [
+                summed(each, line * width + bins, width) for each in (weight, weight * value)
+            ]
         else:
-            columns += [np.bincount(line, weight * value**k, size) for k in (1, 2, 3, 4)]
-            columns.append(binned(weight, BINS))
+            columns += [summed(weight * value**power) for power in (1, 2, 3, 4)]
+            columns.append(summed(weight, line * BINS + bins, BINS))
         return [Table(0, self.classes, sums) for sums in np.split(np.column_stack(columns), groups)]
 
 
