@@ -11,7 +11,7 @@ class UserError(Exception):
 def suggestion(written: str, choices: Iterable[str]) -> str:
     """The likely fix for a name that is not among the choices."""
     known = {choice.casefold(): choice for choice in choices}
-    if close := difflib.get_close_matches(written.casefold(), known, n=1, cutoff=0.7):
+    if close := difflib.get_close_matches(written.casefold(), known, n=1, cutoff=0.65):
         return f"did you mean {known[close[0]]!r}?"
     names = list(known.values())
     return f"choose from {', '.join(names[:40])}{' ...' if names[40:] else ''}"

@@ -1,5 +1,6 @@
 """Fits loosely written values to the settings' types, or says which key is wrong and why."""
 
+import operator
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -94,9 +95,9 @@ def _struct(value: Mapping[str, Any], kind: types.StructType, keys: Keys, whole:
         if key in fields and item is not None:
             fitted[key] = fit(item, fields[key].type, (*keys, key), whole=whole)
         elif key not in fields and key != kind.tag_field:
-            name = re.split(r"[:=\s]", key)[0]  # the rest may be a password that lacks its space
-            hint = f"write it as `{name}: value`" if name in fields else suggestion(name, fields)
-            raise Misfit((*keys, name), f"unknown key; {hint}")
+            if item is None:  # not repeated: `{password:abc}` and `{password: a,bc}` end up here
+                raise Misfit(keys, f"has an unknown key without a value; {suggestion(key, fields)}")
+            raise Misfit((*keys, key), f"unknown key; {suggestion(key, fields)}")
     if whole:
         for key, field in fields.items():
             if field.required and key not in fitted:
@@ -138,6 +139,15 @@ def _number(text: str, kind: types.IntType | types.FloatType, keys: Keys) -> flo
         raise Misfit(keys, f"must be {wanted}") from None
     if number != number:
         raise Misfit(keys, "must be a number, not NaN")
+    limits = (
+        ("at least", kind.ge, operator.ge),
+        ("above", kind.gt, operator.gt),
+        ("at most", kind.le, operator.le),
+        ("below", kind.lt, operator.lt),
+    )
+    for words, limit, holds in limits:
+        if limit is not None and not holds(number, limit):
+            raise Misfit(keys, f"must be {words} {limit:g}")
     return number
 
 

@@ -25,10 +25,9 @@ def load(path: Path | str) -> Config:
     """The service's config. Raises `UserError`, naming the line, the key and the likely fix."""
     document = Document(Path(path))
     try:
-        written = dict(section(document.value, ()))
-        domains = _domains(written.pop("domains", None))
-        streams = section(written.pop("streams", None), ("streams",))
-        rest = msgspec.convert(fit(written, type_info(Config), ()), Config, dec_hook=values.parse)
+        written = section(document.value, ())
+        rest, domains = _without_streams(written), _domains(written.get("domains"))
+        streams = section(written.get("streams"), ("streams",))
         if not streams:
             raise Misfit(("streams",), "name at least one stream, with its `topic` and `domain`")
         for name in streams:
@@ -43,6 +42,15 @@ def load(path: Path | str) -> Config:
     except Misfit as misfit:
         raise document.error(misfit.keys, misfit.fault) from None
     return config
+
+
+def load_connections(path: Path | str) -> Config:
+    """A config less its streams, which it need not have yet."""
+    document = Document(Path(path))
+    try:
+        return _without_streams(section(document.value, ()))
+    except Misfit as misfit:
+        raise document.error(misfit.keys, misfit.fault) from None
 
 
 def stream_settings(written: Mapping[str, Any]) -> StreamSettings:
@@ -77,6 +85,11 @@ def load_stream(
         return name, _stream(stream, _domains(written.get("domains")), keys)
     except Misfit as misfit:
         raise document.error(misfit.keys, misfit.fault) from None
+
+
+def _without_streams(written: Mapping[str, Any]) -> Config:
+    rest = {key: value for key, value in written.items() if key not in ("streams", "domains")}
+    return msgspec.convert(fit(rest, type_info(Config), ()), Config, dec_hook=values.parse)
 
 
 def _domains(written: Any) -> Domains:

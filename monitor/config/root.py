@@ -1,5 +1,6 @@
 """The whole config, and the rules that hold between its settings."""
 
+import re
 from collections.abc import Iterator
 
 import msgspec
@@ -13,6 +14,8 @@ from monitor.config.values import Section
 from monitor.errors import suggestion
 
 Conflicts = Iterator[tuple[tuple[str, ...], str]]  # the keys that lead to a setting, and its fault
+
+_TOPIC = re.compile(r"[A-Za-z0-9._-]{1,249}")
 
 
 class Config(Section, frozen=True, kw_only=True):
@@ -39,8 +42,12 @@ def conflicts(config: Config) -> Conflicts:
             ("outliers", "topic"): stream.outliers.topic,
             ("outliers", "cleaned_topic"): stream.outliers.cleaned_topic,
         }
-        for keys, topic in written.items():
-            if topic and topic in (stream.topic, stream.labels.topic):
+        inputs = {("topic",): stream.topic, ("labels", "topic"): stream.labels.topic}
+        for keys, topic in (*inputs.items(), *written.items()):
+            if topic is not None and not _TOPIC.fullmatch(topic):
+                hint = "name one topic, with letters, digits, `.`, `_` and `-`"
+                yield ("streams", name, *keys), f"is not a topic's name; {hint}"
+            if topic and keys in written and topic in inputs.values():
                 yield ("streams", name, *keys), "the stream reads this topic; name another"
     for name, delivery in config.deliveries.items():
         if isinstance(delivery, TopicSettings) and delivery.topic in read:

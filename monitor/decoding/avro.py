@@ -3,7 +3,7 @@ that evolves shows as fields that appear and vanish."""
 
 import io
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import fastavro
@@ -20,6 +20,8 @@ def reader(texts: dict[str, str]) -> Callable[[bytes], Record]:
         schema = [fastavro.parse_schema(json.loads(text), named) for text in texts.values()][-1]
     except Exception:  # fastavro's errors share no base class
         raise Rejected("bad_schema") from None
+    if any(_is_empty(items, named) for items in _item_types([schema, named])):
+        raise Rejected("bad_schema")  # six bytes could claim a list of a trillion nulls
 
     def read(body: bytes) -> Record:
         source = io.BytesIO(body)
@@ -36,3 +38,23 @@ def reader(texts: dict[str, str]) -> Callable[[bytes], Record]:
         return record
 
     return read
+
+
+def _item_types(node: Any) -> Iterator[Any]:
+    """What each array in a schema holds."""
+    if isinstance(node, dict):
+        if node.get("type") == "array":
+            yield node["items"]
+        node = [value for key, value in node.items() if not key.startswith("__")]
+    if isinstance(node, list):
+        for child in node:
+            yield from _item_types(child)
+
+
+def _is_empty(kind: Any, named: dict[str, Any]) -> bool:
+    """Whether a value of this type takes no bytes."""
+    try:
+        fastavro.schemaless_reader(io.BytesIO(), fastavro.parse_schema(kind, dict(named)))
+    except Exception:
+        return False
+    return True

@@ -13,7 +13,7 @@ import polars as pl
 
 from monitor.config.stream import StreamSettings
 from monitor.decoding.rejects import DEEPEST, LONGEST_NAME, LONGEST_VECTOR, MOST_FIELDS, Rejected
-from monitor.decoding.series import is_vector, series
+from monitor.decoding.series import is_vector, safe_name, series
 
 Record = dict[str, Any]
 
@@ -106,7 +106,7 @@ class Columns:
             long = (r for r, v in enumerate(values) if type(v) is list and len(v) > LONGEST_VECTOR)
             self._reject([row for row in long if is_vector(values[row])], "vector_too_long")
         if kinds:
-            self._store(name, values, kinds)
+            self._store(safe_name(name), values, kinds)
 
     def _store(self, name: str, values: list[Any], kinds: set[type]) -> None:
         if name in self._values:  # {"a.b": 1} in one record, and {"a": {"b": 1}} in another

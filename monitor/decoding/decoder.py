@@ -12,6 +12,7 @@ from monitor.config.stream import StreamSettings
 from monitor.core.batch import Batch
 from monitor.decoding.columns import Columns, Record
 from monitor.decoding.envelopes import unwrap
+from monitor.decoding.frames import blanked
 from monitor.decoding.parsing import Text, parse_all, parse_one
 from monitor.decoding.registry import Registry, framed
 from monitor.decoding.rejects import HARMLESS, LARGEST, REASONS, Rejected
@@ -85,9 +86,7 @@ def timed(batch: Batch, field: str | None, clock: Clock) -> Batch:
         return batch
     absent = pl.repeat(None, len(batch), eager=True)
     time, unread = clock.read(batch.frame.get_column(field, default=absent))
-    frame = batch.frame
-    if unread.keys() - batch.rejected.keys() and frame.width:
-        frame = frame.select(pl.when(pl.Series(np.isfinite(time))).then(pl.all()).name.keep())
+    frame = blanked(batch.frame, unread.keys() - batch.rejected.keys())
     return replace(batch, frame=frame, time=time, rejected=unread | batch.rejected)
 
 

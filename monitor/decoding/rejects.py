@@ -11,6 +11,7 @@ REASONS = {
     "not_an_object": "it is JSON, but not an object with named fields",
     "encoding": "it is not text in the stream's encoding; set `input.encoding` (--encoding)",
     "wrong_columns": "it has more or fewer cells than the header",
+    "totals": "it is a spreadsheet's last row, of totals",
     "too_large": f"it is larger than {LARGEST >> 20} MiB",
     "too_deep": f"it is nested more than {DEEPEST} levels deep",
     "too_many_fields": f"it has more than {MOST_FIELDS:,} fields",

@@ -21,6 +21,11 @@ def series(name: str, values: list[Any], kinds: set[type]) -> pl.Series:
     return _text(name, values) if column is None else column
 
 
+def safe_name(name: str) -> str:
+    """polars would take `*` or `^a$` for a pattern, and an empty name for none."""
+    return f"({name})" if name in ("", "*") or name[0] + name[-1] == "^$" else name
+
+
 def is_vector(value: list[Any]) -> bool:
     return set(map(type, value)) <= _NUMBERS
 

@@ -11,10 +11,11 @@ from monitor.errors import UserError
 MISSING = ["", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", "none", "nil"]
 MISSING += ["-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", ".", "\\n"]
 
-_DRESSED = (  # -$1,234.50  (12.5)  12,5 %
+_PADDING = " \t\n\0\xa0\u200b\u202f\u3000\ufeff"
+_DRESSED = (  # -$1,234.50  (12.5)  12,5 %  12.5-
     r"^(?<open>\()?(?<sign>[-+\u2212])?\s?\p{Sc}?\s?(?<late_sign>-)?"
     r"(?<digits>[.,]?\d(?:[\d.,'\u2019\s]*\d)?)(?<power>[eE][-+]?\d+)?"
-    r"\s?(?<percent>%)?\p{Sc}?(?<close>\))?$"
+    r"(?<end_sign>-)?\s?(?<percent>%)?\p{Sc}?(?<close>\))?$"
 )
 _WITH_POINT = r"^(\d*|[1-9]\d{0,2}([,'\u2019\s]\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d+)?$"
 _WITH_COMMA = r"^(\d*|[1-9]\d{0,2}([.'\u2019\s]\d{3})+)(,\d+)?$"
@@ -27,7 +28,7 @@ class Cells:
         self._verbatim = {settings.segment, settings.id, settings.model_version, *words}
 
     def tidied(self, frame: pl.DataFrame) -> pl.DataFrame:
-        frame = frame.select(pl.all().str.strip_chars().replace("", None))
+        frame = frame.select(pl.all().str.strip_chars(_PADDING).replace("", None))
         loose = [column for column in frame if column.name not in self._verbatim]
         if self._mark is None:
             self._settle_mark(loose)
@@ -60,7 +61,8 @@ class Cells:
             digits.str.replace_all(r"[^\d,]", "").str.replace(",", ".")
         )
         negative = pl.any_horizontal(
-            pl.col("sign").ne("+").fill_null(False), pl.col("late_sign", "open").is_not_null()
+            pl.col("sign").ne("+").fill_null(False),
+            pl.col("late_sign", "end_sign", "open").is_not_null(),
         )
         plain = pl.concat_str(
             pl.when(negative).then(pl.lit("-")).otherwise(pl.lit("")),
@@ -70,7 +72,7 @@ class Cells:
             .otherwise(pl.lit("e-2")),
         )
         balanced = pl.col("open").is_null() == pl.col("close").is_null()
-        parts = cells.str.extract_groups(_DRESSED).struct.unnest()
+        parts = cells.str.normalize("NFKC").str.extract_groups(_DRESSED).struct.unnest()
         return parts.select(pl.when(balanced).then(plain)).to_series()
 
     def _settle_mark(self, columns: list[pl.Series]) -> None:

@@ -16,6 +16,8 @@ from monitor.files.layout import Layout, column_names, find_layout
 
 Row = list[str]
 
+TOTALS = {"total", "totals", "grand total", "sum"}
+
 
 def read_csv(blocks: Iterator[list[str]], settings: StreamSettings, source: str) -> Iterator[Batch]:
     csv.field_size_limit(LARGEST)
@@ -29,6 +31,8 @@ def read_csv(blocks: Iterator[list[str]], settings: StreamSettings, source: str)
     for following in chain(blocks, [None]):
         rows, rejected, lines = _rows(lines, layout, is_last=following is None)
         lines += following or []
+        if following is None and _ends_in_totals(rows):
+            rejected[len(rows) - 1], rows[-1] = "totals", [""] * len(names)
         if rows:
             flat = list(chain.from_iterable(rows))
             text = [pl.Series(n, flat[j :: len(names)], pl.String) for j, n in enumerate(names)]
@@ -70,6 +74,11 @@ def _row(lines: list[str], at: int, layout: Layout) -> tuple[Row | None, int]:
         return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)), 1  # "a" ,b
     swallowed_others = reader.line_num > 1 and not _fits(row, len(layout.header))
     return None if swallowed_others else row, reader.line_num
+
+
+def _ends_in_totals(rows: list[Row]) -> bool:
+    first_cells = [row[0].strip(" :").casefold() for row in rows]
+    return len(rows) > 1 and first_cells[-1] in TOTALS and first_cells.count(first_cells[-1]) == 1
 
 
 def _fits(row: Row, width: int) -> bool:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from monitor.decoding.rejects import LONGEST_NAME, MOST_FIELDS
+from monitor.decoding.series import safe_name
 from monitor.errors import UserError
 
 DELIMITERS = "\t;|,"  # the comma comes last, since it may be a decimal mark
@@ -28,7 +29,7 @@ def find_layout(lines: Sequence[str], source: str) -> Layout:
         layout, fit = _candidate(lines[:LOOK_AHEAD], delimiter)
         if fit > 1.5 * best_fit:
             best, best_fit = layout, fit
-    if best is None or best_fit < 0.3:
+    if best is None or best_fit < 0.3 or _is_data(best.header):
         start = next(at for at, line in enumerate(lines) if line.strip())
         if not any(delimiter in lines[start] for delimiter in DELIMITERS):
             best = Layout("\t", [lines[start].strip().strip('"')], start + 1)  # a single column
@@ -42,7 +43,7 @@ def column_names(header: Sequence[str], wanted: Iterable[str], source: str) -> l
     """Tidy names. One that the settings spell in another letter case takes their spelling."""
     names = [" ".join(cell.split()) or f"column {at + 1}" for at, cell in enumerate(header)]
     spellings = {_loose(name): name for name in wanted if name not in names}
-    names = [spellings.pop(_loose(name), name) for name in names]
+    names = [safe_name(spellings.pop(_loose(name), name)) for name in names]
     for name, count in Counter(names).items():
         if count > 1:
             raise UserError(f"{source} has {count} columns named {name!r}; rename all but one")
@@ -62,23 +63,39 @@ def _candidate(lines: Sequence[str], delimiter: str) -> tuple[Layout | None, flo
     widths = Counter(len(row) for row, _ in rows if len(row) > 1)
     if not widths:
         return None, 0
-    width = widths.most_common(1)[0][0]
-    filled = [sum(bool(cell.strip()) for cell in row) for row, _ in rows]
-    # A title is narrower than the table, or padded to its width with empty cells.
+    width = max(widths, key=lambda each: (widths[each], each))
+    at = _header_row([row for row, _ in rows], width)
+    if at is None:
+        return None, 0
+    header, end = rows[at]
+    while not header[-1].strip():
+        header.pop()
+    return Layout(delimiter, header, end), widths[width] / len(rows)
+
+
+def _header_row(rows: Sequence[list[str]], width: int) -> int | None:
+    """The first row that is no title. A title is narrow, or padded with empty cells."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    wordy = [not any(_NUMBER.fullmatch(cell.strip()) for cell in row) for row in rows]
     least = max(min(2, max(filled)), 0.6 * sorted(filled)[len(filled) * 3 // 4])
-    for at, (row, end) in enumerate(rows[:MOST_TITLES]):
-        unnamed_index = len(row) == width == 2 and not row[0] and at == 0
-        if (filled[at] >= least or unnamed_index) and len(row) >= width - 1 and len(row) > 1:
-            if row[0].lstrip().startswith("#") and _is_header_next(rows[at + 1 :]):
-                continue
-            while not row[-1].strip():
-                row.pop()
-            return Layout(delimiter, row, end), widths[width] / len(rows)
-    return None, 0
+    for at, row in enumerate(rows[:MOST_TITLES]):
+        if at == 0 and len(row) == width and not row[0] and filled[0] == width - 1:
+            return at  # pandas leaves its index unnamed
+        if filled[at] >= least and len(row) >= max(2, width - 1):
+            below = (later for later in range(at + 1, len(rows)) if filled[later] >= least)
+            after = next(below, at)
+            is_comment = row[0].startswith("#") and after > at
+            if not (wordy[after] and (is_comment or filled[after] > filled[at])):
+                return at
+    return None
 
 
-def _is_header_next(rows: Sequence[tuple[list[str], int]]) -> bool:
-    return bool(rows) and not any(_NUMBER.fullmatch(cell.strip()) for cell in rows[0][0])
+def _is_data(row: Sequence[str]) -> bool:
+    """Whether it is mostly numbers, other than a run like pandas' names 0, 1, 2."""
+    numbers = [cell.strip() for cell in row if _NUMBER.fullmatch(cell.strip())]
+    whole = [int(number) for number in numbers if number.isdecimal() and len(number) < 10]
+    is_run = len(numbers) > 1 and whole and whole == [*range(whole[0], whole[0] + len(numbers))]
+    return 2 * len(numbers) >= len(row) and not is_run
 
 
 def _check(layout: Layout, source: str) -> None:
@@ -87,9 +104,6 @@ def _check(layout: Layout, source: str) -> None:
         raise UserError(f"{source} has {len(header):,} columns; the limit is {MOST_FIELDS:,}")
     if max(map(len, header)) > LONGEST_NAME:
         raise UserError(f"{source} has a column name of more than {LONGEST_NAME} characters")
-    numbers = [cell for cell in header if _NUMBER.fullmatch(cell.strip())]
-    counted = numbers[1:] and all(cell.isdecimal() for cell in numbers)  # 0, 1, 2 or years
-    counted = counted and [int(n) - int(numbers[0]) for n in numbers] == list(range(len(numbers)))
-    if 2 * len(numbers) >= len(header) and not counted:
+    if _is_data(header):
         hint = "add a line that names the columns"
         raise UserError(f"{source} has no header: line {layout.start} holds numbers; {hint}")
