@@ -7,9 +7,8 @@ from typing import Literal
 
 import msgspec
 
-from monitor.config.retraining import Reason
+from monitor.config.retraining import Reason, RetrainSettings
 from monitor.config.stream import StreamSettings
-from monitor.config.values import Duration
 from monitor.core.alerts import Alert, Change
 from monitor.core.snapshot import Performance, Snapshot
 
@@ -43,12 +42,29 @@ class Trigger(msgspec.Struct, frozen=True, kw_only=True, tag="retraining"):
     leave_out: tuple[Stretch, ...]  # where the feed was broken
 
 
+class Need(msgspec.Struct, frozen=True):
+    """Why a new model is due."""
+
+    origin: str  # what the trigger's id is made from
+    reason: Reason | Literal["max_age"]
+    summary: str
+    stretch: Stretch
+    incident: Alert | None = None
+
+
+class Birth(msgspec.Struct, frozen=True):
+    """The last trigger or new model version, else the first sight of the stream."""
+
+    time: float  # on the wall clock
+    event_time: datetime | None
+    positions: dict[int, int]  # each partition's next offset
+    version: str | None
+
+
 class Schedule(msgspec.Struct):
     """What a stream remembers about its model."""
 
-    born: float | None = None  # the last trigger or new model version, else the first sight
-    born_at: Stretch | None = None  # how far the stream had come by then
-    version: str | None = None
+    birth: Birth | None = None
     answered: list[str] = []  # open incidents that a trigger has covered
     last: Trigger | None = None
     triggers: int = 0
@@ -62,79 +78,50 @@ class Schedule(msgspec.Struct):
         now: float,
     ) -> Trigger | Hold | None:
         """The trigger to send now, or why the one that is due must wait."""
+        version = snapshot.performance[-1].version if snapshot.performance else None
+        present = Birth(now, _moment(snapshot), dict(positions), version)
+        if current and (self.birth is None or self.birth.version != version):
+            self.birth = present
         policy = settings.retrain
-        performance = snapshot.performance[-1] if snapshot.performance else None
-        version = performance.version if performance else None
-        if current and (self.born is None or version != self.version):
-            self._begin(snapshot, positions, now)
-            self.version = version
-
-        due = [
-            alert
-            for alert in snapshot.active
-            if alert.kind != "quality"
-            and alert.diagnosis in policy.when
-            and alert.windows >= policy.after
-            and alert.id not in self.answered
-        ]
-        # The whole stream's before a segment's, and a model's errors before its inputs.
-        incident = min(due, key=lambda a: (bool(a.segment), a.kind != "concept"), default=None)
-        stretch = (
-            _stretch(incident) if incident else self._overdue(settings, snapshot, positions, now)
-        )
-        if stretch is None:
+        need = self._from_incident(policy, snapshot) or self._from_age(policy, present)
+        if need is None:
             return None
-        if hold := self._hold(settings, snapshot, stretch, current, now):
+        if hold := self._hold(policy, snapshot, need.stretch, current, now):
             return hold
-
-        cause = (incident.id, incident.since) if incident else self.born
-        reasons = [reason for reason in policy.when if incident and reason == incident.diagnosis]
-        self.last = Trigger(
-            id="retrain-"
-            + hashlib.sha256(repr((snapshot.stream, cause)).encode()).hexdigest()[:16],
-            time=datetime.fromtimestamp(now, UTC),
-            stream=snapshot.stream,
-            topic=settings.topic,
-            reason=reasons[0] if incident else "max_age",
-            summary=incident.summary if incident else _too_old(policy.max_age),
-            incident=incident.id if incident else None,
-            features=incident.features[:MOST_FEATURES] if incident else (),
-            performance=performance,
-            train_on=stretch,
-            leave_out=tuple(_faults(snapshot.incidents, stretch)),
-        )
         # One change often opens several incidents, and one new model answers them all.
         self.answered = [
             alert.id
             for alert in snapshot.active
-            if alert.id in self.answered or stretch.segment in (None, alert.segment)
+            if alert.id in self.answered or need.stretch.segment in (None, alert.segment)
         ]
+        self.birth, self.last = present, _trigger(need, snapshot, settings.topic, now)
         self.triggers += 1
-        self._begin(snapshot, positions, now)
         return self.last
 
-    def _begin(self, snapshot: Snapshot, positions: Mapping[int, int], now: float) -> None:
-        self.born = now
-        self.born_at = Stretch(_moment(snapshot), None, {p: (o, o) for p, o in positions.items()})
+    def _from_incident(self, policy: RetrainSettings, snapshot: Snapshot) -> Need | None:
+        # The whole stream's before a segment's, and a model's errors before its inputs.
+        for alert in sorted(snapshot.active, key=lambda a: (bool(a.segment), a.kind != "concept")):
+            waiting = alert.windows >= policy.after and alert.id not in self.answered
+            if waiting and alert.diagnosis in policy.when:
+                return Need(alert.id, alert.diagnosis, alert.summary, _stretch(alert), alert)
+        return None
 
-    def _overdue(
-        self, settings: StreamSettings, snapshot: Snapshot, positions: Mapping[int, int], now: float
-    ) -> Stretch | None:
-        """The records that a model past its maximum age has not seen, if there are any."""
-        max_age = settings.retrain.max_age
-        if not (max_age and self.born and self.born_at and now - self.born >= max_age):
+    def _from_age(self, policy: RetrainSettings, present: Birth) -> Need | None:
+        birth = self.birth
+        if not (birth and policy.max_age and present.time - birth.time >= policy.max_age):
             return None
-        firsts = {partition: first for partition, (first, _) in self.born_at.offsets.items()}
-        offsets = {
-            partition: (firsts.get(partition, 0), position - 1)
-            for partition, position in positions.items()
-            if position > firsts.get(partition, 0)
-        }
-        return Stretch(self.born_at.since, _moment(snapshot), offsets) if offsets else None
+        ranges = {p: (birth.positions.get(p, 0), end - 1) for p, end in present.positions.items()}
+        unseen = {p: (first, last) for p, (first, last) in ranges.items() if first <= last}
+        if not unseen:
+            return None
+        stretch = Stretch(birth.event_time, present.event_time, unseen)
+        return Need(
+            str(birth.time), "max_age", f"the model is older than {policy.max_age}", stretch
+        )
 
     def _hold(
         self,
-        settings: StreamSettings,
+        policy: RetrainSettings,
         snapshot: Snapshot,
         stretch: Stretch,
         current: bool,
@@ -146,13 +133,26 @@ class Schedule(msgspec.Struct):
             return "catching_up"
         if snapshot.mutes.get("", 0) > now:
             return "muted"
-        if self.last and now < self.last.time.timestamp() + settings.retrain.cooldown:
+        if self.last and now < self.last.time.timestamp() + policy.cooldown:
             return "cooldown"
         return None
 
 
-def _too_old(max_age: Duration | None) -> str:
-    return f"the model is older than {max_age}"
+def _trigger(need: Need, snapshot: Snapshot, topic: str | None, now: float) -> Trigger:
+    digest = hashlib.sha256(f"{snapshot.stream} {need.origin}".encode()).hexdigest()[:16]
+    return Trigger(
+        id=f"retrain-{digest}",
+        time=datetime.fromtimestamp(now, UTC),
+        stream=snapshot.stream,
+        topic=topic,
+        reason=need.reason,
+        summary=need.summary,
+        incident=need.incident.id if need.incident else None,
+        features=need.incident.features[:MOST_FEATURES] if need.incident else (),
+        performance=snapshot.performance[-1] if snapshot.performance else None,
+        train_on=need.stretch,
+        leave_out=tuple(_faults(snapshot.incidents, need.stretch)),
+    )
 
 
 def _moment(snapshot: Snapshot) -> datetime | None:

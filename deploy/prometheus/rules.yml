@@ -142,9 +142,9 @@ groups:
       # Not increase(), which would miss a jump made at start-up, before the first scrape.
       - alert: DriftMonitorRecordsSkipped
         expr: |
-          max by (namespace, job, stream) (
-            drift_monitor_offset_jumps_total
-            - (drift_monitor_offset_jumps_total offset 1h or 0 * drift_monitor_offset_jumps_total)
+          sum by (namespace, job, stream) (drift_monitor_offset_jumps_total) - (
+            max_over_time(sum by (namespace, job, stream) (drift_monitor_offset_jumps_total)[1d:] offset 1h)
+            or 0 * sum by (namespace, job, stream) (drift_monitor_offset_jumps_total)
           ) > 0
         labels:
           severity: warning

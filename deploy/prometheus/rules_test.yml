@@ -250,13 +250,15 @@ tests:
               summary: drift-monitor is more than five minutes of reading behind on pay
               runbook_url: docs/runbook.md#driftmonitorlagging
 
-  - name: a jump before the first scrape is reported for an hour
+  - name: a jump before the first scrape is reported for an hour, and not again by the next pod
     interval: 1m
     input_series:
       - series: 'drift_monitor_offset_jumps_total{job="drift-monitor", instance="a", stream="pay"}'
         values: 0x9 stale
       - series: 'drift_monitor_offset_jumps_total{job="drift-monitor", instance="b", stream="pay"}'
-        values: _x10 1x90
+        values: _x10 1x69 stale
+      - series: 'drift_monitor_offset_jumps_total{job="drift-monitor", instance="c", stream="pay"}'
+        values: _x80 1x20
     alert_rule_test:
       - {eval_time: 9m, alertname: DriftMonitorRecordsSkipped, exp_alerts: []}
       - eval_time: 11m
@@ -267,6 +269,7 @@ tests:
               summary: Records of pay were gone before drift-monitor read them
               runbook_url: docs/runbook.md#driftmonitorrecordsskipped
       - {eval_time: 75m, alertname: DriftMonitorRecordsSkipped, exp_alerts: []}
+      - {eval_time: 90m, alertname: DriftMonitorRecordsSkipped, exp_alerts: []}
 
   - name: a message is stuck, and then arrives
     interval: 1m

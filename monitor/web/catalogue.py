@@ -40,12 +40,14 @@ METRICS: dict[str, tuple[str, str]] = {
     "features_omitted": ("stream", "Fields that the cap on series leaves out."),
     "model_performance": ("stream measure basis", "Realised, baseline or estimated performance."),
     "label_coverage_ratio": ("stream", "The share of predictions whose label has come."),
+    "label_join_waiting": ("stream state", "Predictions that are pending, and early labels."),
+    "label_join_total": ("stream outcome", "What became of predictions and their late labels."),
     "alert_active": ("stream kind", "1 while an incident of this kind is open."),
     "incidents": ("stream kind severity", "Open incidents, less those found while catching up."),
     "blamed_feature": ("stream kind feature change", "The effect of a field that is to blame."),
     "retraining_triggers_total": ("stream", "Triggers, dry runs too. Exact across restarts."),
     "retraining_held": ("stream reason", "1 while a trigger is due but must wait."),
-    # Each process, for its outboxes.
+    # The same process, which also delivers.
     "delivery_up": ("destination", "0 if the last attempt failed."),
     "delivery_pending_messages": ("destination", "Messages that wait in the outbox."),
     "delivery_oldest_timestamp_seconds": ("destination", "When the oldest of them was queued."),

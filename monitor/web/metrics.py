@@ -19,6 +19,7 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 FEATURES_PER_STREAM = 50
 FEATURES_IN_ALL = 1000
 MOST_BLAMED = 3  # for each kind of incident
+WAITING = ("pending", "early")  # of the label join's counts, those that also fall
 
 # A metric's name, its value (None leaves it out) and the labels after the first.
 Sample = tuple[str, float | None, *tuple[str, ...]]
@@ -52,10 +53,11 @@ def _sources(status: Status) -> Iterator[tuple[list[str], Iterable[Sample]]]:
         if stream.snapshot and stream.judge:
             yield [stream.name], _verdict(stream.snapshot)
             yield [stream.name], _features(stream.snapshot, cap)
-    for name, ledger in status.deliveries.streams.items():
-        yield [name], _actions(ledger)
-    for destination in status.deliveries.destinations:
-        yield [destination.name], _delivery(destination)
+            if ledger := status.deliveries.streams.get(stream.name):
+                yield [stream.name], _actions(ledger)
+    if any(stream.judge for stream in status.streams):
+        for destination in status.deliveries.destinations:
+            yield [destination.name], _delivery(destination)
 
 
 def _process(status: Status) -> Iterator[Sample]:
@@ -98,6 +100,8 @@ def _verdict(snapshot: Snapshot) -> Iterator[Sample]:
             for measure, value in getattr(model, basis).items():
                 yield "model_performance", value, measure, basis
         yield "label_coverage_ratio", model.label_coverage
+    for name, count in snapshot.labels.items():
+        yield "label_join_waiting" if name in WAITING else "label_join_total", count, name
 
 
 def _features(snapshot: Snapshot, cap: int) -> Iterator[Sample]:

@@ -12,6 +12,7 @@ import yaml
 from deploy.grafana import generate
 from monitor.config.load import load
 from monitor.config.stream import Kind
+from monitor.demo.feeds import FEEDS
 from monitor.web.catalogue import METRICS
 from tests.support.prometheus import program, tool
 
@@ -59,6 +60,13 @@ def test_compose_is_valid_and_publishes_on_loopback_only():
         mounts = [volume for volume in service.get("volumes", []) if volume["type"] == "bind"]
         assert all(Path(mount["source"]).exists() for mount in mounts)
     assert len(stack["services"]) == 6
+
+
+def test_the_stacks_monitor_watches_what_the_demo_produces(monkeypatch):
+    monkeypatch.setenv("DRIFT_MONITOR_TOKEN", TOKEN)
+    file = DEPLOY / "compose/monitor.yaml"
+    assert load(file).http.host == "0.0.0.0"
+    assert yaml.safe_load(file.read_text())["streams"] == {n: f.settings for n, f in FEEDS.items()}
 
 
 def test_the_stacks_prometheus_and_alertmanager_accept_their_configs(tmp_path):

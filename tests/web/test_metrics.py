@@ -25,7 +25,11 @@ def show_everything(web):
     model = Performance("hush", {"loss": 0.2}, {"loss": 0.1}, {}, 0.9)
     incidents = [alert(id=name, segment=name, summary="hush") for name in ("hush1", "hush2")]
     view = snapshot(
-        *incidents, fields=(field(ODD),), rejected={"malformed": 2}, performance=(model,)
+        *incidents,
+        fields=(field(ODD),),
+        rejected={"malformed": 2},
+        performance=(model,),
+        labels={"pending": 4, "joined": 9},
     )
     ledger = LedgerView(tuple(incidents), 1, None, "cooldown", ())
     web.show(
@@ -77,10 +81,13 @@ def test_the_cap_on_series_keeps_the_fields_in_alarm(site):
 
 def test_a_replica_that_does_not_judge_reports_only_its_reading(site):
     web = site()
-    web.show(streams=(StreamStatus(name="pay", snapshot=snapshot(alert()), judge=False, lag=7),))
+    web.show(
+        streams=(StreamStatus(name="pay", snapshot=snapshot(alert()), judge=False, lag=7),),
+        deliveries=DeliveryView((), {"pay": LedgerView((alert(),), 1, None, None, ())}),
+    )
     found = scrape(web)
     assert found["lag_records", "pay"] == 7
-    assert not {"records_total", "alert_active"} & {key[0] for key in found}
+    assert not {"records_total", "alert_active", "incidents"} & {key[0] for key in found}
 
 
 def test_an_unknown_lag_does_not_look_healthy(site):

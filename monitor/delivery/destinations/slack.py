@@ -34,7 +34,7 @@ def _words(message: Message) -> tuple[str, str, list[str]]:
         return f"🔁 Retraining asked for {message.stream}", message.summary, details
     alert = message.alert
     resolved = alert.status == "resolved"
-    details = [(alert.cause if resolved else alert.diagnosis).replace("_", " ")]
+    details = [] if resolved else ["diagnosis: " + alert.diagnosis.replace("_", " ")]
     if alert.since:
         details.append(f"since {alert.since:%Y-%m-%d %H:%M %Z}")
     title = (

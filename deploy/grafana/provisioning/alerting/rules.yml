@@ -294,8 +294,9 @@ groups:
     - refId: A
       datasourceUid: prometheus
       relativeTimeRange: {from: 600, to: 0}
-      model: {refId: A, expr: 'max by (namespace, job, stream) ( drift_monitor_offset_jumps_total - (drift_monitor_offset_jumps_total
-          offset 1h or 0 * drift_monitor_offset_jumps_total) )', instant: true}
+      model: {refId: A, expr: 'sum by (namespace, job, stream) (drift_monitor_offset_jumps_total) - (
+          max_over_time(sum by (namespace, job, stream) (drift_monitor_offset_jumps_total)[1d:] offset
+          1h) or 0 * sum by (namespace, job, stream) (drift_monitor_offset_jumps_total) )', instant: true}
     - refId: B
       datasourceUid: __expr__
       relativeTimeRange: {from: 600, to: 0}
