@@ -50,9 +50,13 @@ class Store:
 
     def expire(self, before: float) -> tuple[int, int]:
         """Forget old rows. Returns how many never got a label, and how many no prediction."""
-        gone = self._db.execute(
-            f"DELETE FROM {self._table} WHERE rowid IN (SELECT rowid FROM {self._table}"
-            " WHERE coalesce(at, known) < ? LIMIT ?) RETURNING label IS NULL, prediction IS NULL",
-            [before, MOST_EXPIRED],
-        ).fetchall()
-        return gone.count((1, 0)), gone.count((0, 1))
+        old = f"FROM {self._table} WHERE coalesce(at, known) < ? ORDER BY coalesce(at, known)"
+        old += f" LIMIT {MOST_EXPIRED}"
+        [(rows, labels, predictions)] = self._db.execute(
+            f"SELECT count(*), count(label), count(prediction) FROM (SELECT * {old})", [before]
+        )
+        if rows:
+            self._db.execute(
+                f"DELETE FROM {self._table} WHERE rowid IN (SELECT rowid {old})", [before]
+            )
+        return rows - labels, rows - predictions

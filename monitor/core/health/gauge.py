@@ -63,7 +63,7 @@ class Gauge(msgspec.Struct):
         before, after = self.usual, total(each.table for each in self.lately(context))
         if after.labelled <= 0:
             return None
-        account = self.measure.tell(before, after, context.model, context.settings)
+        account = self.measure.tell(before, after, context.model, self.scale, context.settings)
         change, age = account.changes[0], number - self.since + 1
         kind: Kind = "concept" if self.measure.of == "errors" else "drift"
         return Finding(kind, change.name, change.change, change.effect, age, lambda: account)

@@ -12,7 +12,7 @@ from monitor.core.arrays import Floats
 from monitor.core.drift.channels import Channel, Reading
 from monitor.core.encoding import HIDDEN
 from monitor.core.findings import Account, amount, percent
-from monitor.core.health.figures import Model, realised
+from monitor.core.health.figures import Model
 from monitor.core.health.tally import ABSOLUTE, COUNT, HITS, POWERS, SIZED, Table
 
 LARGEST_ERROR = 10.0  # typical errors: one wild label neither pages nor blinds
@@ -59,7 +59,9 @@ class Measure(msgspec.Struct, frozen=True):
             reading[0] = max(reading[0, 0], table.predictions)
         return reading
 
-    def tell(self, before: Table, after: Table, model: Model, settings: StreamSettings) -> Account:
+    def tell(
+        self, before: Table, after: Table, model: Model, scale: float, settings: StreamSettings
+    ) -> Account:
         label, field = settings.label or "", settings.fields.get(settings.label or "")
         hidden = bool(field and field.sensitive)
         name = HIDDEN if hidden else self.name
@@ -69,13 +71,13 @@ class Measure(msgspec.Struct, frozen=True):
             )
             phrase = f"{label} is more often {name}: {percent(old)} to {percent(new)}"
             return Account(phrase, (Change(label, "category", _effect(old, new), old, new, name),))
+        (old, *doubt), (new, *doubt_now) = (self._means(t, model, scale) for t in (before, after))
         if model.task == "regression":
-            old, new = (realised(each, model)["mae"] for each in (before, after))
+            old, new = old * scale, new * scale
             move = f"from {amount(old, new)} to {amount(new, old)}"
             phrase = f"the model's mean absolute error rose {move}"
             change = Change(settings.prediction or "", "mae", new / (old or new) - 1, old, new)
             return Account(phrase, (change,))
-        (old, *doubt), (new, *doubt_now) = (self._means(each, model) for each in (before, after))
         metric = "recall" if self.name is not None else "accuracy"
         where = "" if self.name in (None, model.positive) else f" on {label} {name}"
         if doubt and _effect(old, new) < _effect(doubt[0], doubt_now[0]) / 2:
@@ -89,8 +91,8 @@ class Measure(msgspec.Struct, frozen=True):
         )
         return Account(phrase, (change,))
 
-    def _means(self, table: Table, model: Model) -> list[float]:
-        reading = self.reading(table, model, 1.0)
+    def _means(self, table: Table, model: Model, scale: float) -> list[float]:
+        reading = self.reading(table, model, scale)
         return [float(each) for each in reading[1] / np.maximum(reading[0], 1)]
 
 

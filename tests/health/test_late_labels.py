@@ -1,0 +1,146 @@
+"""Verdicts on labels that come long after their predictions."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+
+from monitor.core.health import ledger
+from tests.health.models import (
+    PER_HOUR,
+    SETTINGS,
+    classifier,
+    feed,
+    from_hour,
+    hour_of,
+    regressor,
+    split,
+    start,
+)
+
+
+def paces(frame):
+    """Delays in hours, each of which would bias a count of labels in their order of arrival."""
+    rng, n = np.random.default_rng(1), frame.height
+    positive, called = frame["label"].to_numpy() == 1, frame["prediction"].to_numpy() == 1
+    soon, slow, hour = rng.exponential(1, n), rng.uniform(0, 30, n), np.arange(n) / PER_HOUR
+    return {
+        "one class sooner": np.where(positive, soon, 20 + slow / 3),
+        "one class only": np.where(positive, soon, np.inf),
+        "one class speeds up": np.where(positive & (hour > 50), soon, slow),
+        "errors sooner": np.where(positive != called, soon, slow),
+        "errors later": np.where(positive != called, slow, soon),
+        "calls at once, the rest in bulk": np.where(called, soon, 36 - hour % 36),
+        "coverage grows": np.where((hour > 50) | (rng.random(n) < 0.3), soon, np.inf),
+    }
+
+
+@pytest.mark.parametrize("pace", paces(classifier(1)))
+def test_the_pace_of_labels_raises_nothing_and_hides_nothing(pace):
+    frame = classifier(125, turns=85)
+    [alert] = feed(start(), *split(frame, paces(frame)[pace]))
+    assert alert.kind == "concept"
+    assert hour_of(alert.time) > 85
+    assert hour_of(alert.since) == pytest.approx(85, abs=3)
+
+
+def test_a_quick_class_does_not_wait_for_a_slow_one():
+    frame = classifier(80, turns=70)
+    delay = np.where(frame["label"].to_numpy() == 1, 1.0, 48.0)
+    [alert] = feed(start(), *split(frame, delay))
+    assert (alert.kind, alert.features[0].change) == ("concept", "recall")
+
+
+def test_a_regressor_whose_high_labels_come_later():
+    frame = regressor(90, worsens=70)
+    delay = np.where((frame["label"] > frame["prediction"]).to_numpy(), 12.0, 1.0)
+    [alert] = feed(start(), *split(frame, delay))
+    assert alert.kind == "concept"
+    assert hour_of(alert.since) == pytest.approx(70, abs=1)
+
+
+def test_a_wait_longer_than_the_ledger(monkeypatch):
+    monkeypatch.setattr(ledger, "RECENT", 10)
+    monkeypatch.setattr(ledger, "MOST_COHORTS", 60)
+    frame = classifier(190, turns=110)
+    [alert] = feed(start(), *split(frame, np.full(frame.height, 70.0)))
+    assert alert.kind == "concept"
+    assert hour_of(alert.since) == pytest.approx(110, abs=4)
+
+
+def test_labels_that_are_corrected_in_time_leave_no_trace():
+    frame = classifier(60)
+    records, labels = split(frame, np.full(frame.height, 10.0))
+    hasty = labels[::3].with_columns(label=1 - pl.col("label"), ts=pl.col("ts") - 1)
+    clean, corrected = start(), start()
+    feed(clean, records, labels)
+    assert not feed(corrected, records, pl.concat([labels, hasty]))
+    [expected], [found] = clean.snapshot().performance, corrected.snapshot().performance
+    assert found.realised == pytest.approx(expected.realised, abs=0.002)
+
+
+def test_a_rise_in_late_labels_of_one_class_is_drift():
+    frame = classifier(70).with_columns(label=(pl.col("x") > 1).cast(int))
+    frame = frame.with_columns(
+        label=pl.when(pl.Series(from_hour(70, 50)))
+        .then(pl.col("z") > 0.4)
+        .otherwise(pl.col("z") > 1)
+        .cast(int)
+    ).with_columns(prediction="label")
+    [alert] = feed(start(ignore=["prediction"]), *split(frame, np.full(frame.height, 5.0)))
+    assert (alert.kind, alert.features[0].name) == ("drift", "label")
+
+
+def test_coverage_is_reported_and_so_is_its_end():
+    frame = classifier(80)
+    labelled = (np.random.default_rng(1).random(frame.height) < 0.6) & ~from_hour(80, 50)
+    records, labels = split(frame, np.where(labelled, 3.0, np.inf))
+    early, late = start(), start()
+    feed(early, records[: 50 * PER_HOUR], labels)
+    assert early.snapshot().performance[0].label_coverage == pytest.approx(0.6, abs=0.02)
+    assert not feed(late, records, labels)
+    assert late.snapshot().performance[0].label_coverage == 0
+    assert any("Labels have all but stopped" in note for note in late.snapshot().notes)
+
+
+def test_an_input_shift_is_not_called_harmless_before_its_labels_come():
+    frame = classifier(85, shifts=60, probabilities=True)
+    records, labels = split(frame, np.full(frame.height, 15.0))
+    before, after = start(), start()
+    feed(before, records[: 70 * PER_HOUR], labels)
+    feed(after, records, labels)
+    assert before.snapshot().active[0].diagnosis == "unknown"
+    assert after.snapshot().active[0].diagnosis == "input_shift_performance_intact"
+    estimate = before.snapshot().performance[0].estimated["accuracy"]
+    assert estimate == pytest.approx(after.snapshot().performance[0].realised["accuracy"], abs=0.02)
+
+
+def replay(folder, records, labels):
+    records.write_csv(folder / "records.csv")
+    labels.write_ndjson(folder / "labels.jsonl")
+    flags = [part for name, value in SETTINGS.items() for part in (f"--{name}", value)]
+    command = ["replay", "records.csv", "--labels", "labels.jsonl", "--alerts", "-", *flags]
+    return subprocess.run(
+        [sys.executable, "-m", "monitor", *command], cwd=folder, capture_output=True, text=True
+    )
+
+
+def test_replay_sees_no_label_before_its_moment(tmp_path):
+    frame = classifier(90, turns=60)
+    records, labels = split(frame, np.random.default_rng(1).uniform(20, 24, frame.height))
+    done = replay(tmp_path, records, labels.sample(fraction=1, shuffle=True, seed=0))
+    assert done.returncode == 0, done.stderr
+    first = json.loads(done.stdout.splitlines()[0])
+    assert first["kind"] == "concept"
+    assert 80 < first["record"] / PER_HOUR <= 88
+
+
+def test_replay_names_a_field_that_the_labels_lack(tmp_path):
+    records, labels = split(classifier(2), np.ones(2 * PER_HOUR))
+    done = replay(tmp_path, records, labels.rename({"id": "payment"}))
+    assert done.returncode == 2
+    assert "'id'" in done.stderr
+    assert "Traceback" not in done.stderr
