@@ -61,8 +61,8 @@ class Producer(Protocol):
     def write(self, records: Sequence[Outgoing]) -> list[Outgoing]:
         """Returns once the broker has all of them, but for those returned: too large."""
 
-    def transact(self, records: Sequence[Outgoing], offsets: Offsets, turn: Turn) -> None:
-        """Write all or nothing, and nothing if the turn is over.
+    def transact(self, records: Sequence[Outgoing], offsets: Offsets, turn: Turn | None) -> None:
+        """Write all or nothing, and nothing if the turn is over. The check needs an offset.
 
         The records are in the log before the turn is checked. So the next owner, reading to the
         true end of the log, waits for the outcome of every transaction that might yet succeed.

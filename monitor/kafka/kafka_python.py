@@ -228,7 +228,8 @@ class Producer:
             headers = [(name, value or b"") for name, value in record.headers]
             key = b"" if record.key is None and record.value is None else record.key
             try:
-                sent.append((record, self._producer.send(record.topic, record.value, key, headers)))
+                parts = record.topic, record.value, key, headers, record.partition
+                sent.append((record, self._producer.send(*parts)))
             except errors.MessageSizeTooLargeError:
                 too_large.append(record)
         self._producer.flush(REQUEST_SECONDS)
@@ -239,9 +240,10 @@ class Producer:
                 too_large.append(record)
         return too_large
 
-    def transact(self, records: Sequence[Outgoing], offsets: Offsets, turn: Turn) -> None:
+    def transact(self, records: Sequence[Outgoing], offsets: Offsets, turn: Turn | None) -> None:
         def finish() -> None:
-            self._producer.send_offsets_to_transaction(_marks(offsets), turn.proof)
+            if turn:
+                self._producer.send_offsets_to_transaction(_marks(offsets), turn.proof)
             self._producer.commit_transaction()
 
         with _faults():

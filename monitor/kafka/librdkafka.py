@@ -230,6 +230,7 @@ class Producer:
                     record.topic,
                     record.value,
                     record.key,
+                    -1 if record.partition is None else record.partition,
                     headers=list(record.headers),
                     on_delivery=partial(report, record),
                 )
@@ -244,11 +245,14 @@ class Producer:
         return [record for record, _ in failed]
 
     @_faults()
-    def transact(self, records: Sequence[Outgoing], offsets: Offsets, turn: Turn) -> None:
+    def transact(self, records: Sequence[Outgoing], offsets: Offsets, turn: Turn | None) -> None:
         self._producer.begin_transaction()
         if too_large := self.write(records):
             raise client.Fault(f"a record is too large for the topic {too_large[0].topic}")
-        self._producer.send_offsets_to_transaction(_marks(offsets), turn.proof, TRANSACTION_SECONDS)
+        if turn:
+            self._producer.send_offsets_to_transaction(
+                _marks(offsets), turn.proof, TRANSACTION_SECONDS
+            )
         self._producer.commit_transaction(TRANSACTION_SECONDS)
 
     def close(self) -> None:

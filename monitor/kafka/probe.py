@@ -36,12 +36,21 @@ class Probe:
         self._admin: Admin | None = None
         self._committed: Offsets = {}
         self._next_commit, self._may_commit = 0.0, True
-        self._stop = threading.Event()
+        self._stopping, self._wake, self._news = False, threading.Event(), threading.Condition()
         self._thread = threading.Thread(target=self._run, name="probe", daemon=True)
         self._thread.start()
 
+    def fresh(self, timeout: float) -> Sighting | None:
+        """A sighting that is asked for now, or None if it does not come in time."""
+        now = time.monotonic()
+        self._wake.set()
+        with self._news:
+            came = self._news.wait_for(lambda: self.sighting and self.sighting.asked > now, timeout)
+        return self.sighting if came else None
+
     def close(self) -> None:
-        self._stop.set()
+        self._stopping = True
+        self._wake.set()
         self._thread.join(2)
 
     def _run(self) -> None:
@@ -60,7 +69,11 @@ class Probe:
                     self.fatal = error if isinstance(error, UserError) else refusal
                     return
                 self._lose(str(error))
-            stopping = self._stop.wait(PROBE_SECONDS)
+            with self._news:
+                self._news.notify_all()
+            self._wake.wait(PROBE_SECONDS)
+            self._wake.clear()
+            stopping = self._stopping
             if self._admin and (stopping or began >= self._next_commit):
                 self._commit(self._admin)
             if stopping:

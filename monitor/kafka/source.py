@@ -68,8 +68,10 @@ class KafkaSource(Source):
         """A stream's first feed is its own topic. `only` is a replica's share of the partitions."""
         self._client, self._probe, self._only = client, probe, only
         self._feeds = {(feed.stream, feed.topic): feed for feed in feeds}
+        self._by_stream: dict[str, list[Feed]] = {}
         self._saved = {name: data for name, data in saved.items() if name.startswith("offset/")}
         for feed in feeds:
+            self._by_stream.setdefault(feed.stream, []).append(feed)
             for name in filter(lambda name: name.startswith(feed.prefix), self._saved):
                 feed.from_latest, partition = False, int(name.removeprefix(feed.prefix))
                 if self._is_mine(feed.topic, partition):
@@ -80,6 +82,7 @@ class KafkaSource(Source):
         self._out_of_range = False
         self._moved = time.monotonic()
         self._gather_until = 0.0
+        self.reachable = False
 
     def poll(self, timeout: float) -> list[Read]:
         if self._probe.fatal:
@@ -104,7 +107,7 @@ class KafkaSource(Source):
             return []
 
     def progress(self, stream: str) -> Progress:
-        feeds = [each for each in self._feeds.values() if each.stream == stream]
+        feeds = self._by_stream[stream]
         feed = feeds[0]
         lag, followed = None, self._followed
         if followed and time.monotonic() - followed.asked < FRESH_SECONDS and not feed.missing:

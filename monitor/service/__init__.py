@@ -1,1 +1,4 @@
-"""The long-running monitor: source, decode, judge, checkpoint, deliver. `loop.py` is the way in."""
+"""The long-running monitor: source, decode, judge, checkpoint, deliver.
+
+`process.py` is the way in. `loop.py` turns either `single.py` or the roles in `replicas/`.
+"""

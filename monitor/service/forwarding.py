@@ -1,11 +1,8 @@
 """One stream's records on their way to its dead-letter, outlier and cleaned topics."""
 
 import threading
-import time
 from collections.abc import Callable, Sequence
-from queue import SimpleQueue
 
-from monitor.core.packing import pack, unpack
 from monitor.errors import UserError
 from monitor.records import Outgoing
 
@@ -15,43 +12,40 @@ PATIENCE_SECONDS = 2  # that the loop waits for a write; after that only this st
 RETRY_SECONDS = 2
 
 
-class Forwarder:
-    """Loses nothing: what the broker does not have yet is part of the checkpoint."""
+def no_topics(_: Sequence[Outgoing]) -> None:
+    raise UserError("this source has no topics to write to")
 
-    def __init__(self, write: Write, saved: bytes | None) -> None:
-        self._write, self._unsent = write, list[Outgoing]()
-        self._failure = ""
-        self._orders: SimpleQueue[None] | None = None
-        self._idle = threading.Event()
-        self._idle.set()
-        self.send(unpack(saved, list[Outgoing]) if saved else [])
+
+class Forwarder:
+    """Loses nothing, as long as `unsent` is part of each checkpoint."""
+
+    def __init__(self, write: Write) -> None:
+        self.unsent: list[Outgoing] = []
+        self._write, self._failure = write, ""
+        self._closed = threading.Event()
 
     @property
     def blocked(self) -> str | None:
         """Why `send` must not be called yet."""
-        return None if self._idle.is_set() else self._failure or "waiting for Kafka to take records"
+        return (self._failure or "waiting for Kafka to take records") if self.unsent else None
 
     def send(self, records: list[Outgoing]) -> None:
         if records:
-            self._unsent, self._failure = records, ""
-            self._idle.clear()
-            if self._orders is None:
-                self._orders = SimpleQueue()
-                threading.Thread(target=self._run, args=[self._orders], daemon=True).start()
-            self._orders.put(None)
-            self._idle.wait(PATIENCE_SECONDS)
+            self.unsent, self._failure = records, ""
+            thread = threading.Thread(target=self._insist, name="forwarder", daemon=True)
+            thread.start()
+            thread.join(PATIENCE_SECONDS)
 
-    def save(self) -> bytes:
-        return pack(self._unsent)
+    def close(self) -> None:
+        self._closed.set()
 
-    def _run(self, orders: SimpleQueue[None]) -> None:
-        while True:
-            orders.get()
-            while self._unsent:
-                try:
-                    self._write(self._unsent)
-                    self._unsent = []
-                except UserError as error:
-                    self._failure = str(error)
-                    time.sleep(RETRY_SECONDS)
-            self._idle.set()
+    def _insist(self) -> None:
+        while not self._closed.is_set():
+            try:
+                self._write(self.unsent)
+            except UserError as error:
+                self._failure = str(error)
+                self._closed.wait(RETRY_SECONDS)
+            else:
+                self.unsent = []
+                return

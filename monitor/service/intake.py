@@ -1,98 +1,136 @@
-"""One stream's way from the source to the engine: decode, merge the partitions, or wait."""
+"""One stream's way through the loop: decode, merge the partitions, feed, and pass records on."""
 
 import logging
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable
+from typing import Protocol
 
-from monitor.config.formats import RegistrySettings
-from monitor.config.stream import StreamSettings
+from msgspec.structs import replace
+
+from monitor.config.root import Config
+from monitor.core.alerts import Result
 from monitor.core.batch import Batch
-from monitor.decoding import Decoder, Paused
+from monitor.decoding import Decoder, Paused, dead_letters
 from monitor.labels import label_settings
-from monitor.records import Records
+from monitor.records import Outgoing
+from monitor.service.forwarding import Forwarder, Write
 from monitor.service.merging import Merger
-from monitor.service.source import Backlog, Read, Source
+from monitor.service.source import Backlog, Progress, Read, Source
 from monitor.web.status import StreamStatus
 
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 5  # between attempts on a registry that is down
+GRACE_SECONDS = 0.3  # for the other partitions' part of a burst to arrive
+CURRENT_SECONDS = 5
 EVERY_PARTITION = range(2**31)
 
 
+class Engine(Protocol):
+    def feed(self, stream: str, batch: Batch, now: float, explain: bool) -> Result: ...
+    def feed_labels(self, stream: str, batch: Batch) -> None: ...
+
+
 class Intake:
-    def __init__(
-        self, name: str, settings: StreamSettings, registry: RegistrySettings | None, source: Source
-    ) -> None:
-        self.name, self._source, self._topic = name, source, settings.topic or name
-        self._decoders = {self._topic: Decoder(settings, registry)}
-        if settings.labels.topic:
-            self._decoders[settings.labels.topic] = Decoder(label_settings(settings), registry)
+    def __init__(self, name: str, config: Config, source: Source, write: Write) -> None:
+        self.name, self.forwarder, self.merger = name, Forwarder(write), Merger()
+        self._settings = settings = config.streams[name]
+        self._source, self._topic = source, settings.topic or name
+        self._decoders = {self._topic: Decoder(settings, config.schema_registry)}
+        if labels := settings.labels.topic:
+            self._decoders[labels] = Decoder(label_settings(settings), config.schema_registry)
         self._undecoded: deque[Read] = deque()
-        self._merger = Merger()
         self._outage: str | None = None
-        self._retry_at = 0.0
         self._paused: str | None = None
         self._last_record: float | None = None
+        self._retry_at = self._at_end = 0.0
 
     def offer(self, read: Read, now: float) -> None:
         self._undecoded.append(read)
         if read.topic == self._topic:
             self._last_record = now
 
-    def take(
-        self, now: float, blocked: str | None = None, until: float = math.inf
-    ) -> Iterator[tuple[str, Records, Batch]]:
-        """What is ready, by topic: any labels, and then at most one batch of the stream's own.
-
-        Nothing is while `blocked` gives a reason, and no record whose time is after `until`.
-        """
-        if not (self._undecoded or self._merger.waiting() or self._paused or blocked):
+    def drain(
+        self,
+        now: float,
+        engine: Engine,
+        seen_by: object,
+        until: Callable[[], float] = lambda: math.inf,
+    ) -> None:
+        """Feeds the engine what is ready, up to the event time that `until` allows."""
+        blocked = self.forwarder.blocked
+        if not (self._undecoded or self.merger.waiting() or self._paused or blocked):
             return
-        if not blocked and now >= self._retry_at:
-            yield from self._decode(now)
-        progress = self._source.progress(self.name)
-        if not blocked and not self._outage:
-            lag = progress.lag
-            unfinished = progress.offsets if lag is None else [p for p in lag if lag[p]]
-            if released := self._merger.release(unfinished, until):
-                yield self._topic, *released
+        outgoing = self._decode(now, engine) if not blocked and now >= self._retry_at else []
         self._pause(blocked or self._outage)
+        progress = self._source.progress(self.name)
+        limit = min(self._limit(progress, now), until())
+        if not self._paused and (released := self.merger.release(limit)):
+            settings, (records, batch) = self._settings, released
+            routed = bool(settings.outliers.topic or settings.outliers.cleaned_topic)
+            result = engine.feed(self.name, batch, now, explain=routed)
+            outgoing += dead_letters(settings, records, batch)
+            if routed:
+                from monitor import outliers
+
+                outgoing += outliers.route(settings, records, batch, result, seen_by)
         for topic in self._decoders:
             self._source.hold(self.name, topic, self._backlog(topic, len(progress.offsets)))
+        self.forwarder.send(outgoing)
 
     def caught_up(self) -> dict[int, bool] | None:
         """By partition. None while silence would prove nothing: unreachable, or paused."""
         lag = self._lag()
         return None if lag is None or self._paused else {p: not n for p, n in lag.items()}
 
-    def status(self) -> StreamStatus:
+    def is_current(self, now: float) -> bool:
+        """Whether it was at the end of its topic a moment ago. A busy stream never stays there."""
+        lag = self._source.progress(self.name).lag
+        if lag is not None and not self._paused and not any(lag.values()):
+            self._at_end = now
+        return now - self._at_end < CURRENT_SECONDS
+
+    def status(self, now: float) -> StreamStatus:
         progress, lag = self._source.progress(self.name), self._lag()
         return StreamStatus(
             name=self.name,
             lag=None if lag is None else sum(lag.values()),
             partitions=len(progress.offsets),
-            caught_up=lag is not None and not self._paused and not any(lag.values()),
+            caught_up=self.is_current(now),
             paused=self._paused or progress.paused,
             last_record=self._last_record,
             offset_jumps=progress.jumps,
         )
 
-    def _decode(self, now: float) -> Iterator[tuple[str, Records, Batch]]:
+    def _decode(self, now: float, engine: Engine) -> list[Outgoing]:
+        """Labels need no merging, and are fed at once."""
+        letters: list[Outgoing] = []
         while self._undecoded:
             _, topic, records = self._undecoded[0]
             try:
                 batch = self._decoders[topic].decode(records)
             except Paused as outage:
                 self._outage, self._retry_at = str(outage), now + RETRY_SECONDS
-                return
+                break
             self._undecoded.popleft()
             self._outage = None
             if topic == self._topic:
-                self._merger.add(records, batch)
+                self.merger.add(records, batch, now)
             else:
-                yield topic, records, batch
+                engine.feed_labels(self.name, batch)
+                letters += dead_letters(replace(self._settings, topic=topic), records, batch)
+        return letters
+
+    def _limit(self, progress: Progress, now: float) -> float:
+        """The time up to which no partition is expected to bring anything more."""
+        certain = self.merger.horizon(progress.offsets)
+        if progress.lag is None:
+            return certain
+        if behind := [p for p, lag in progress.lag.items() if lag]:
+            return self.merger.horizon(behind)
+        # The lag is a moment old, and knows nothing of a burst that has only just begun.
+        return max(certain, self.merger.latest(arrived_by=now - GRACE_SECONDS))
 
     def _pause(self, reason: str | None) -> None:
         if reason and reason != self._paused:
@@ -108,15 +146,15 @@ class Intake:
                 zip(records.partition[::-1].tolist(), records.offset[::-1].tolist(), strict=True)
             )
         if topic == self._topic:
-            offsets |= self._merger.first_offsets()
-        full = self._merger.full(partitions) if topic == self._topic else ()
+            offsets |= self.merger.first_offsets()
+        full = self.merger.full(partitions) if topic == self._topic else ()
         return Backlog(offsets, EVERY_PARTITION if self._paused else full)
 
     def _lag(self) -> dict[int, int] | None:
         lag = self._source.progress(self.name).lag
         if lag is None:
             return None
-        waiting = self._merger.waiting()
+        waiting = self.merger.waiting()
         for read in self._undecoded:
             waiting.update(read.records.partition.tolist() if read.topic == self._topic else ())
         return {p: unread + waiting[p] for p, unread in lag.items()}

@@ -7,8 +7,8 @@ come too late for their windows. So records wait here until no partition can bri
 
 import math
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -29,6 +29,7 @@ class _Run:
     records: Records
     batch: Batch
     rows: Ints
+    arrived: float
     turn: Floats  # each row's place in the merge: its time, made never to fall
 
 
@@ -38,32 +39,47 @@ class Merger:
     def __init__(self) -> None:
         self._runs: dict[int, list[_Run]] = {}
         self._reached: dict[int, float] = {}
+        self.time = -math.inf  # of the last record released
 
-    def add(self, records: Records, batch: Batch) -> None:
+    def add(self, records: Records, batch: Batch, now: float) -> None:
         for partition in np.unique(batch.partition).tolist():
             rows = np.flatnonzero(batch.partition == partition)
             turn = _turns(batch.time[rows], self._reached.get(partition, -math.inf))
             runs = self._runs.setdefault(partition, [])
             for run in runs:
                 np.minimum(run.turn, turn[0], out=run.turn)
-            runs.append(_Run(records, batch, rows, turn))
+            runs.append(_Run(records, batch, rows, now, turn))
             self._reached[partition] = turn[-1]
 
-    def release(
-        self, unfinished: Collection[int], until: float = math.inf
-    ) -> tuple[Records, Batch] | None:
-        """All that is no later than `until`, nor than what the unfinished partitions may bring."""
-        limit = min([until, *(self._reached.get(p, -math.inf) for p in unfinished)])
+    def horizon(self, partitions: Iterable[int]) -> float:
+        """The time before which these partitions will bring nothing more."""
+        return min((self._reached.get(p, -math.inf) for p in partitions), default=math.inf)
+
+    def latest(self, arrived_by: float) -> float:
+        """The latest time among the records that have been waiting since a moment."""
+        ends = (run.turn[-1] for run in self._all() if run.arrived <= arrived_by)
+        return float(max(ends, default=-math.inf))
+
+    def time_after(self, count: int) -> float:
+        """The time up to which about so many records are waiting."""
+        turns = np.concatenate([[-math.inf], *(run.turn for run in self._all())])
+        return float(np.partition(turns, count)[count]) if count < len(turns) else math.inf
+
+    def release(self, limit: float) -> tuple[Records, Batch] | None:
+        """Every record up to a time."""
         taken = []
         for partition, runs in list(self._runs.items()):
             for run in runs:
                 if count := int(np.searchsorted(run.turn, limit, side="right")):
-                    taken.append(_Run(run.records, run.batch, run.rows[:count], run.turn[:count]))
+                    taken.append(replace(run, rows=run.rows[:count], turn=run.turn[:count]))
                     run.rows, run.turn = run.rows[count:], run.turn[count:]
             runs[:] = [run for run in runs if len(run.rows)]
             if not runs:
                 del self._runs[partition]
-        return _merged(taken) if taken else None
+        if not taken:
+            return None
+        self.time = float(max(run.turn[-1] for run in taken))
+        return _merged(taken)
 
     def waiting(self) -> Counter[int]:
         return Counter({p: sum(len(run.rows) for run in runs) for p, runs in self._runs.items()})
@@ -73,6 +89,9 @@ class Merger:
 
     def full(self, partitions: int) -> frozenset[int]:
         return frozenset(p for p, n in self.waiting().items() if n * partitions > MOST_WAITING)
+
+    def _all(self) -> Iterable[_Run]:
+        return (run for runs in self._runs.values() for run in runs)
 
 
 def _turns(times: Floats, before: float) -> Floats:

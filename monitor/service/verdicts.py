@@ -1,87 +1,102 @@
 """The judged streams between two checkpoints: their alerts, operators' commands and deliveries."""
 
 from collections.abc import Mapping
-from typing import Protocol
 
+from monitor import files
+from monitor.config.root import Config
 from monitor.core.alerts import Alert
-from monitor.core.snapshot import Snapshot
+from monitor.core.stream import Stream
 from monitor.delivery import Dispatcher
+from monitor.delivery.view import DeliveryView
 from monitor.errors import UserError
-from monitor.web.commands import Command, Operable, apply
+from monitor.service.forwarding import Write
+from monitor.web.commands import Command, apply
 
 IDLE_LOOK_SECONDS = 5  # the clock alone can close a window or end a mute, without any alert
 
-
-class Judged(Operable, Protocol):
-    def tick(self, now: float, caught_up: Mapping[int, bool]) -> list[Alert]: ...
-    def snapshot(self) -> Snapshot: ...
-    def save(self) -> bytes: ...
+StreamOffsets = Mapping[str, Mapping[int, int]]
 
 
 class Verdicts:
     """Nothing is sent or shown before a checkpoint holds it, so no crash can take it back."""
 
     def __init__(
-        self, streams: Mapping[str, Judged], dispatcher: Dispatcher, saved: Mapping[str, bytes]
+        self, config: Config, saved: Mapping[str, bytes], write: Write, stdout: bool = True
     ) -> None:
-        self._streams, self._dispatcher = streams, dispatcher
+        self.streams: dict[str, Stream] = {}
+        for name, settings in config.streams.items():
+            stream = self.streams[name] = Stream(name, settings, saved.get(f"stream/{name}"))
+            if settings.reference and stream.needs_reference:
+                stream.learn_from(files.read(settings.reference, settings, need_time=False))
+        self.latest = {name: stream.snapshot() for name, stream in self.streams.items()}
+        self.shown = dict(self.latest)
+        self.changed = set(self.streams)
+        self.urgent = False  # someone is waiting for the next checkpoint
         self._alerts: list[Alert] = []
-        self._latest = {name: stream.snapshot() for name, stream in streams.items()}
-        self._changed = {name for name in streams if f"stream/{name}" not in saved}
-        self._caught_up: dict[str, bool] = {}
+        self._current: dict[str, bool] = {}
         self._next_look = 0.0
-        self.shown = dict(self._latest)
-        self.urgent = bool(self._changed)  # someone is waiting for the next checkpoint
-        for name in streams:
-            dispatcher.restore(name, saved.get(f"outbox/{name}"))
+        self._dispatcher = Dispatcher(
+            config.deliveries, config.streams, publish=lambda one: write([one]), stdout=stdout
+        )
+        for name in self.streams:
+            self._dispatcher.restore(name, saved.get(f"outbox/{name}"))
 
     @property
     def unsaved(self) -> bool:
-        return bool(self._changed) or self._dispatcher.unsaved
+        return bool(self.changed) or self._dispatcher.unsaved
 
     def note(self, stream: str, alerts: list[Alert]) -> None:
         """The stream has changed, and may have had something to say."""
-        self._changed.add(stream)
+        self.changed.add(stream)
         self._alerts += alerts
         self.urgent |= bool(alerts)
 
-    def tick(self, now: float, caught_up: Mapping[str, Mapping[int, bool] | None]) -> None:
-        """About once a second. A stream with None is left alone: its silence proves nothing."""
-        for name, partitions in caught_up.items():
-            self._caught_up[name] = partitions is not None and all(partitions.values())
-            if partitions is not None and (alerts := self._streams[name].tick(now, partitions)):
-                self.note(name, alerts)
-        if now >= self._next_look:
-            self._next_look = now + IDLE_LOOK_SECONDS
-            for name in self._streams.keys() - self._changed:
-                latest, shown = self._streams[name].snapshot(), self.shown[name]
-                if (latest.windows, latest.mutes) != (shown.windows, shown.mutes):
-                    self._changed.add(name)
+    def tick(
+        self, stream: str, now: float, caught_up: Mapping[int, bool] | None, current: bool
+    ) -> None:
+        """Without `caught_up`, by partition, the stream's silence proves nothing. It is `current`
+        if it was at its end a moment ago, so that its incidents are news and not history."""
+        self._current[stream] = current
+        if caught_up is not None and (alerts := self.streams[stream].tick(now, caught_up)):
+            self.note(stream, alerts)
 
     def obey(self, command: Command, now: float) -> str | None:
         """Returns why not, if the stream cannot do it."""
         self.urgent = True
         try:
-            self.note(command.stream, apply(command, self._streams[command.stream]))
+            self.note(command.stream, apply(command, self.streams[command.stream]))
         except UserError as refusal:
             return str(refusal)
         self._dispatcher.note(command.stream, command.describe(), now)
         return None
 
-    def review(self, now: float, offsets: Mapping[str, Mapping[int, int]]) -> None:
-        """Lets the deliveries act on the time that has passed."""
+    def review(self, now: float, offsets: StreamOffsets) -> None:
+        """Acts on the time that has passed."""
+        if now >= self._next_look:
+            self._next_look = now + IDLE_LOOK_SECONDS
+            for name in self.streams.keys() - self.changed:
+                latest, shown = self.streams[name].snapshot(), self.shown[name]
+                if (latest.windows, latest.mutes) != (shown.windows, shown.mutes):
+                    self.changed.add(name)
         if not self._alerts:
-            self.urgent |= self._dispatcher.take([], self._latest, self._caught_up, now, offsets)
+            self.urgent |= self._dispatcher.take([], self.latest, self._current, now, offsets)
 
-    def save(self, now: float, offsets: Mapping[str, Mapping[int, int]]) -> dict[str, bytes]:
+    def save(self, now: float, offsets: StreamOffsets) -> dict[str, bytes]:
         """The parts of a checkpoint that may have changed."""
-        changed = {name: self._streams[name] for name in sorted(self._changed)}
-        self._latest |= {name: stream.snapshot() for name, stream in changed.items()}
-        self._dispatcher.take(self._alerts, self._latest, self._caught_up, now, offsets)
-        self._alerts, self._changed, self.urgent = [], set(), False
-        outboxes = {f"outbox/{name}": self._dispatcher.save(name) for name in self._streams}
+        changed = {name: self.streams[name] for name in sorted(self.changed)}
+        self.latest |= {name: stream.snapshot() for name, stream in changed.items()}
+        self._dispatcher.take(self._alerts, self.latest, self._current, now, offsets)
+        self._alerts, self.changed, self.urgent = [], set(), False
+        outboxes = {f"outbox/{name}": self._dispatcher.save(name) for name in self.streams}
         return {f"stream/{name}": stream.save() for name, stream in changed.items()} | outboxes
 
     def checkpointed(self) -> None:
         self._dispatcher.release()
-        self.shown = dict(self._latest)
+        self.shown = dict(self.latest)
+
+    def deliveries(self) -> DeliveryView:
+        return self._dispatcher.view()
+
+    def close(self) -> None:
+        """Gives the deliveries a moment to finish."""
+        self._dispatcher.close()

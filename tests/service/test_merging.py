@@ -24,9 +24,9 @@ def merged(times, chance):
     while unfinished := [p for p, at in read.items() if at < LENGTH]:
         p = int(chance.choice(unfinished))
         run = times[p][read[p] : read[p] + chance.integers(1, 600)]
-        merger.add(*poll(p, read[p], run, broken=chance.random() < 0.1))
+        merger.add(*poll(p, read[p], run, broken=chance.random() < 0.1), now=0)
         read[p] += len(run)
-        if released := merger.release([p for p, at in read.items() if at < LENGTH]):
+        if released := merger.release(merger.horizon(p for p, at in read.items() if at < LENGTH)):
             records, batch = released
             names = [f"{p}:{o}" for p, o in zip(batch.partition, batch.offset, strict=True)]
             assert list(records.values) == names
@@ -62,10 +62,10 @@ def test_wild_and_missing_times_do_not_upset_the_others(seed):
 
 def test_a_partition_far_ahead_is_asked_to_wait():
     merger = Merger()
-    merger.add(*poll(0, 0, np.arange(40_000.0)))
-    merger.add(*poll(1, 0, np.arange(10.0)))
-    assert len(merger.release([0, 1])[1]) == 20
+    merger.add(*poll(0, 0, np.arange(40_000.0)), now=0)
+    merger.add(*poll(1, 0, np.arange(10.0)), now=0)
+    assert len(merger.release(merger.horizon([0, 1]))[1]) == 20
     assert merger.full(partitions=2) == {0}
-    assert len(merger.release([], until=99)[1]) == 90
-    assert len(merger.release([])[1]) == 39_900
+    assert len(merger.release(merger.time_after(90))[1]) == 90
+    assert len(merger.release(merger.horizon([]))[1]) == 39_900
     assert not merger.full(partitions=2)

@@ -1,0 +1,139 @@
+"""One replica's role: merge everyone's reports, give the verdicts and deliver them."""
+
+import time
+from contextlib import closing
+
+from monitor.core.packing import pack, unpack
+from monitor.delivery.view import DeliveryView
+from monitor.kafka.bookmarks import Bookmark
+from monitor.kafka.probe import Sighting
+from monitor.kafka.source import FRESH_SECONDS, Feed, feeds_of
+from monitor.service.intake import CURRENT_SECONDS
+from monitor.service.loop import Pace
+from monitor.service.replicas.messages import Joined, Order, Report, Standing, received
+from monitor.service.replicas.role import Role
+from monitor.service.source import Read
+from monitor.service.verdicts import Verdicts
+
+ANSWERS_KEPT = 50
+PROBE_PATIENCE = 2  # seconds
+
+
+class Judging(Role):
+    pace = Pace(calm=5, busy=5, share=0.1)
+    deliveries = DeliveryView()
+
+    def work(self) -> None:
+        shift, streams = self.shift, self.shift.config.streams
+        # Each stream has its own place among the reports, so a judge with an older config loses
+        # none of those that it does not know.
+        self.open([Feed(name, shift.layout.summaries, True) for name in streams], self.saved)
+        saved = {name: self.saved.get(f"standing/{name}") for name in streams}
+        self._standings = {n: unpack(it, Standing) if it else Standing() for n, it in saved.items()}
+        self._goals: dict[str, Sighting] = {}
+        self._current_at: dict[str, float] = {}
+        self._hurry = False
+        self._verdicts = Verdicts(shift.config, self.saved, shift.write)
+        with closing(self._verdicts):
+            self.turn()
+
+    @property
+    def urgent(self) -> bool:
+        return self._hurry or self._verdicts.urgent
+
+    @property
+    def unsaved(self) -> bool:
+        return self._verdicts.unsaved
+
+    def take(self, reads: list[Read], now: float, ticking: bool) -> None:
+        messages = [
+            (read.stream, message)
+            for read in reads
+            for _, _, message in received(read, Report | Joined | Order)
+        ]
+        # A report can wake a partition and close windows, so the engine must first be told of
+        # every other partition that has woken meanwhile.
+        reported = any(isinstance(message, Report) for _, message in messages)
+        probe = self.shift.probe
+        if reported or ticking:
+            self._tick(now, probe.fresh(PROBE_PATIENCE) if reported else probe.sighting)
+        for name, message in messages:
+            stream, standing = self._verdicts.streams[name], self._standings[name]
+            if isinstance(message, Order):
+                self._obey(message, standing, now)
+            elif isinstance(message, Joined):
+                stream.add_outcomes(message.outcomes)
+                self._verdicts.note(name, [])
+            else:
+                self._verdicts.note(
+                    name, stream.absorb(message.delta, now) if message.delta else []
+                )
+                standing.offsets |= message.offsets
+                # The replicas wait: for the end of the warm-up, and for room for their reports.
+                self._hurry |= bool(message.delta and message.delta.raw)
+        self._hurry |= bool(messages) and now - (self.last_checkpoint or 0) > 2
+        if ticking:
+            self._verdicts.review(now, self._offsets())
+
+    def checkpoint(self, offsets: dict[str, bytes]) -> None:
+        changed = set(self._verdicts.changed)
+        parts = self._verdicts.save(time.time(), self._offsets()) | offsets | self._beginnings()
+        parts["deliveries"] = pack(self._verdicts.deliveries())
+        for name in changed:
+            snapshot = self._verdicts.latest[name]
+            self._standings[name].time = snapshot.time
+            parts[f"snapshot/{name}"] = pack(snapshot)
+            parts[f"lens/{name}"] = pack(self._verdicts.streams[name].lens)
+        parts |= {f"standing/{name}": pack(it) for name, it in self._standings.items()}
+        self.commit(parts)
+        self._verdicts.checkpointed()
+        self._hurry = False
+
+    def show(self) -> None:
+        super().show()
+        self.deliveries = self._verdicts.deliveries()
+
+    def _tick(self, now: float, sighting: Sighting | None) -> None:
+        for name, settings in self.shift.config.streams.items():
+            offsets, topic = self._standings[name].offsets, settings.topic or name
+            if sighting and time.monotonic() - sighting.asked < FRESH_SECONDS:
+                # Reports are always a moment behind, so a stream is current if it has got to
+                # where its topic ended a moment ago.
+                goal = self._goals.setdefault(name, sighting)
+                if all(_caught_up(goal, topic, offsets).values()):
+                    self._goals[name], self._current_at[name] = sighting, goal.asked
+                caught_up = _caught_up(sighting, topic, offsets)
+            else:
+                caught_up = dict.fromkeys(offsets, False)
+            current = time.monotonic() - self._current_at.get(name, -1e9) < 2 * CURRENT_SECONDS
+            self._verdicts.tick(name, now, caught_up or None, current)
+
+    def _obey(self, order: Order, standing: Standing, now: float) -> None:
+        if order.id not in standing.answers and now < order.expires:
+            standing.answers[order.id] = self._verdicts.obey(order.command, now)
+            standing.answers = dict(list(standing.answers.items())[-ANSWERS_KEPT:])
+
+    def _beginnings(self) -> dict[str, bytes]:
+        """Fixes where a new stream starts, once, so that `latest` is the same for every replica."""
+        parts: dict[str, bytes] = {}
+        sighting = self.shift.probe.sighting
+        if not (sighting and self.source and self.source.offsets()):
+            return parts  # the judge must first have its own place among the reports
+        for feed in feeds_of(self.shift.config.streams):
+            if (marker := f"begun/{feed.stream}/{feed.topic}") not in self.saved:
+                parts[marker], topic = b"", sighting.topics.get(feed.topic)
+                inherited = any(name.startswith(feed.prefix) for name in self.saved)
+                if topic and feed.from_latest and not inherited:
+                    ends = topic.end.items()
+                    parts |= {f"{feed.prefix}{p}": pack(Bookmark(at, topic.id)) for p, at in ends}
+        return parts
+
+    def _offsets(self) -> dict[str, dict[int, int]]:
+        return {name: standing.offsets for name, standing in self._standings.items()}
+
+
+def _caught_up(sighting: Sighting, name: str, offsets: dict[int, int]) -> dict[int, bool]:
+    topic = sighting.topics.get(name)
+    return (
+        {p: offsets.get(p, topic.first[p]) >= end for p, end in topic.end.items()} if topic else {}
+    )

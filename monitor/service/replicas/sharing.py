@@ -1,0 +1,167 @@
+"""Every replica's role: summarise its partitions for the judge."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from monitor.core.alerts import Result
+from monitor.core.batch import Batch
+from monitor.core.packing import pack, unpack
+from monitor.core.summariser import Lens, Summariser
+from monitor.kafka.bookmarks import Bookmark
+from monitor.kafka.source import Feed, feeds_of
+from monitor.labels.join import keys_of
+from monitor.records import Outgoing
+from monitor.service.intake import Intake
+from monitor.service.loop import Pace
+from monitor.service.replicas.messages import Entry, Standing, addressed
+from monitor.service.replicas.reports import Reports
+from monitor.service.replicas.role import Role, Shift
+from monitor.service.replicas.topics import JOIN_PARTITIONS
+from monitor.service.source import Read
+from monitor.web.status import StreamStatus
+
+
+def open_feeds(shift: Shift) -> list[Feed]:
+    """Those of the streams whose starting place the judge has fixed."""
+    feeds, parts = feeds_of(shift.config.streams), shift.mirror.parts
+    unready = {feed.stream for feed in feeds if f"begun/{feed.stream}/{feed.topic}" not in parts}
+    return [Feed(feed.stream, feed.topic) for feed in feeds if feed.stream not in unready]
+
+
+class Sharing(Role):
+    pace = Pace(calm=0.25, busy=0.25, share=0.2)
+    statuses: tuple[StreamStatus, ...] = ()
+
+    def work(self) -> None:
+        shift, feeds = self.shift, open_feeds(self.shift)
+        source, names = self.open(feeds, self.saved), dict.fromkeys(feed.stream for feed in feeds)
+        self._streams = shift.config.streams
+        self._intakes = {name: Intake(name, shift.config, source, shift.write) for name in names}
+        self._reports = {name: Reports(self._streams[name]) for name in names}
+        self._entries: list[Outgoing] = []
+        self._lenses: dict[str, Lens] = {}
+        self._summarisers = {
+            name: Summariser.join(
+                [unpack(part, Summariser) for part in self._own("summariser", name)]
+            )
+            for name in names
+        }
+        try:
+            for name, intake in self._intakes.items():
+                parts = (self.saved.get(slot) for slot in self._unsent_slots(name))
+                unsent = [unpack(part, list[Outgoing]) for part in parts if part]
+                intake.forwarder.send([record for each in unsent for record in each])
+            self.turn()
+        finally:
+            for intake in self._intakes.values():
+                intake.forwarder.close()
+
+    @property
+    def urgent(self) -> bool:
+        return any(reports.raw for reports in self._reports.values())
+
+    @property
+    def unsaved(self) -> bool:
+        return bool(self._entries) or any(reports.waiting for reports in self._reports.values())
+
+    def take(self, reads: list[Read], now: float, ticking: bool) -> None:
+        for read in reads:
+            self._intakes[read.stream].offer(read, now)
+        for name, intake in self._intakes.items():
+            lens = self._lenses[name] = self.shift.mirror.get(f"lens/{name}", Lens) or Lens()
+            intake.drain(now, self, lens, partial(self._until, name))
+
+    def feed(self, stream: str, batch: Batch, now: float, explain: bool) -> Result:
+        settings = self._streams[stream]
+        delta, result = self._summarisers[stream].feed(
+            batch, self._lenses[stream], settings, explain
+        )
+        self._reports[stream].add(delta, self._intakes[stream].merger.time)
+        if settings.labels.topic:
+            self._to_join(stream, "predictions", batch)
+        return result
+
+    def feed_labels(self, stream: str, batch: Batch) -> None:
+        self._to_join(stream, "labels", batch)
+
+    def checkpoint(self, offsets: dict[str, bytes]) -> None:
+        assert self.source
+        parts, records, self._entries = dict(offsets), self._entries, []
+        for name, intake in self._intakes.items():
+            reports, judged = self._reports[name], self.source.progress(name).offsets
+            for p in judged if reports.waiting else ():
+                parts[f"summariser/{name}/{p}"] = pack(self._summarisers[name].part(p))
+                parts[f"reached/{name}/{p}"] = pack(intake.merger.time)
+            unsent = intake.forwarder.unsent
+            for slot in self._unsent_slots(name):
+                if unsent or self.saved.get(slot):
+                    parts[slot], unsent = pack(unsent) if unsent else b"", []
+            sent = [addressed(self.shift.layout.summaries, name, it) for it in reports.take(judged)]
+            if sent:
+                reports.sent(judged, sum(len(record.value or b"") for record in sent))
+            records += sent
+        self.commit(parts, records)
+
+    def show(self) -> None:
+        super().show()
+        self.statuses = tuple(it.status(self.last_progress) for it in self._intakes.values())
+
+    def _until(self, stream: str) -> float:
+        """The others' pace is in the state: where they are, and whether that is the end."""
+        mirror, topic, sighting = self.shift.mirror, self._topic(stream), self.shift.probe.sighting
+        if not sighting or topic not in sighting.topics:
+            return -math.inf
+        ends, mine, others = sighting.topics[topic].end, self._partitions(topic), math.inf
+        for p in ends.keys() - mine:
+            mark = mirror.get(f"offset/{stream}/{topic}/{p}", Bookmark)
+            if (mark.offset if mark else sighting.topics[topic].first[p]) < ends[p]:
+                reached = mirror.get(f"reached/{stream}/{p}", float)
+                others = min(others, -math.inf if reached is None else reached)
+        merger, schema = self._intakes[stream].merger, self._lenses[stream].schema
+        share, judged = len(mine) / len(ends), self._standing(stream).offsets
+        return self._reports[stream].until(merger, schema, others, share, judged)
+
+    def _to_join(self, stream: str, side: str, batch: Batch) -> None:
+        """A prediction and its label meet in the partition of their id."""
+        it, time = self._streams[stream], self._standing(stream).time
+        names = (it.id, it.prediction, it.label, it.model_version, it.time)
+        frame = batch.frame.select(name for name in names if name and name in batch.frame)
+        frame = frame if frame.width else pl.DataFrame(height=len(batch))
+        places = (keys_of(frame, it).fill_null(0) % JOIN_PARTITIONS).to_numpy()
+        for p in np.unique(places).tolist():
+            rows = np.flatnonzero(places == p)
+            rejected = np.flatnonzero(~batch.accepted[rows]).tolist()
+            why = {row: batch.rejected[int(rows[row])] for row in rejected}
+            part = Batch(
+                frame[rows], batch.partition[rows], batch.offset[rows], batch.time[rows], why
+            )
+            entry = (
+                Entry(time, predictions=part) if side == "predictions" else Entry(time, labels=part)
+            )
+            self._entries.append(addressed(self.shift.layout.labels, stream, entry, p))
+
+    def _standing(self, stream: str) -> Standing:
+        return self.shift.mirror.get(f"standing/{stream}", Standing) or Standing()
+
+    def _topic(self, stream: str) -> str:
+        return self._streams[stream].topic or stream
+
+    def _partitions(self, topic: str | None) -> list[int]:
+        return sorted(p for name, p in self.shift.turn.partitions if name == topic)
+
+    def _own(self, kind: str, stream: str) -> Iterator[bytes]:
+        names = (f"{kind}/{stream}/{p}" for p in self._partitions(self._topic(stream)))
+        return (self.saved[name] for name in names if name in self.saved)
+
+    def _unsent_slots(self, stream: str) -> list[str]:
+        """Unsent records are saved under any one partition, and go to its next owner."""
+        topics = (self._topic(stream), self._streams[stream].labels.topic)
+        slots = [
+            f"unsent/{stream}/{topic}/{p}" for topic in topics for p in self._partitions(topic)
+        ]
+        inherits = (topics[0], 0) in self.shift.turn.partitions  # from a single process
+        return [*slots, f"unsent/{stream}"] if inherits else slots
