@@ -9,6 +9,7 @@ import numpy as np
 
 from monitor.config.stream import StreamSettings
 from monitor.core.arrays import Floats, Ints, Mask, picked
+from monitor.core.drift import robust
 from monitor.core.drift.channels import POWERS, Channel, Reading, Rules, read
 from monitor.core.drift.gauge import Gauge
 from monitor.core.drift.tokens import find
@@ -22,6 +23,7 @@ VOLUME = Channel("", "volume", unit=2.5)  # a quarter more or less is the least 
 REJECTED = Channel("", "rejected", kind="quality", share=True, rises=True)
 NOVELTY = Channel("", "novelty", kind="novelty", share=True, rises=True)
 WHOLE = [VOLUME, REJECTED, NOVELTY]  # read from a summary's exact counts
+JOLT = 5.0  # standard errors
 OFF_THE_RULER = 0.1  # the share of values at which a new normal needs a new ruler
 
 
@@ -219,6 +221,20 @@ class Baseline(msgspec.Struct, dict=True):
             unseen = not find(part.tokens.known, keys[keys != 0])[1].all()
             names += [name] * (part.crowded or unseen)
         return names
+
+    def jolt(self, time: float, name: str, rows: Rows) -> Floats | None:
+        """What a number's values should be like now, if those of the rows are far from it."""
+        fit, ruler = self.tracker.fit, self.gauge.rulers[name]
+        c = 3 * list(self.gauge.rulers).index(name)
+        scores = ruler.score(self._judged(rows)[0].numbers[:, self.gauge.schema.places[name]])
+        if fit is None or not fit.ready[c] or not (n := float(robust.count(scores))):
+            return None
+        expected, usual = float(fit.expected(time)[c]), self.gauge.references[name]
+        sd = np.sqrt(fit.within[c] / n + fit.between[c]) * fit.sd[0, c]
+        if abs(robust.mean(scores) - expected) < max(JOLT * sd, 1):
+            return None
+        seasonal = fit.season[c] and not self.segments and usual[0] >= 0 and np.median(usual) > 0
+        return usual * (ruler.value(expected) / np.median(usual) if seasonal else 1)
 
     def clear(self, segment: str | None) -> None:
         """Forget the evidence against one segment, or against the whole stream."""

@@ -8,6 +8,7 @@ import numpy as np
 from monitor.core.baseline import NOVELTY, WHOLE, Baseline, Look
 from monitor.core.drift import explain, robust
 from monitor.core.drift.channels import means
+from monitor.core.drift.seasons import DAY
 from monitor.core.drift.tracker import Alarm
 from monitor.core.findings import Account, Finding, percent
 from monitor.core.incidents import Incidents
@@ -30,6 +31,8 @@ def findings(
     faulty = {(a.channel.segment, a.channel.field) for a in alarms if a.channel.kind == "quality"}
     direct = {a.channel.field for a in alarms if a.channel.change != "relation"}
     schema, best = baseline.gauge.schema, {}
+    length = recent[-1].end - recent[-1].start
+    day = int(DAY // length) if length > 0 else 0
     mix = None if schema.segment is None else schema.categories[schema.segment].name
     for alarm in sorted(alarms, key=lambda alarm: (alarm.channel.field != mix, -_weight(alarm))):
         channel = alarm.channel
@@ -51,6 +54,8 @@ def findings(
             partial(_account, alarm, baseline, recent),
             alarm.channel.segment,
             alarm.fading,
+            alarm.shift > 0,
+            day * alarm.seasonal,
         )
         for alarm in best.values()
     ]

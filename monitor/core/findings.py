@@ -24,6 +24,8 @@ class Finding(NamedTuple):
     tell: Callable[[], Account]  # called only when an alert is written
     segment: str | None = None
     fading: bool = False  # it seems to be over, but that is not yet sure
+    rising: bool = True
+    linger: int = 0  # windows for which it could hide, as a missing peak does by night
 
 
 def amount(value: float, beside: float = 0.0) -> str:

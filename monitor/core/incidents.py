@@ -16,6 +16,7 @@ MOST_TOLD = 8  # findings in an alert's `features`
 MOST_SAID = 3  # and in its sentence
 MOST_KEPT = 50  # past incidents, for the status page
 GROWN = 2.0  # times the effect that was last told
+LINGER = 3  # an incident that can hide is waited on for this many times its length
 ENDINGS = {
     "recovered": "back to normal",
     "accepted": "accepted as the new normal",
@@ -48,7 +49,17 @@ class Incident(msgspec.Struct):
     effect: float  # the largest that they have told
     first_offsets: dict[int, int]
     age: int = 0  # windows since it fired
+    shape: set[tuple[str, bool]] = set()  # the fields that moved, and whether up
+    linger: int = 0
+    lull: int = 0  # windows since anything was found
     quiet: int = 0  # windows since the last alert
+
+    def over(self, found: list[Finding] | None) -> bool:
+        """Take a window's findings. A relapse belongs to this incident; another change does not."""
+        shape = {(finding.field, finding.rising) for finding in found or ()}
+        unrelated = bool(self.lull and shape and not shape & self.shape)
+        self.lull = 0 if found else self.lull + 1
+        return unrelated or self.lull > min(self.linger, LINGER * (self.age + 1))
 
 
 class Incidents(msgspec.Struct):
@@ -68,9 +79,10 @@ class Incidents(msgspec.Struct):
             cases.setdefault((finding.kind, finding.segment), []).append(finding)
         alerts = []
         if window:
-            alerts += self.close(
-                lambda a: (a.kind, a.segment) not in cases, "recovered", moment.now
-            )
+            over = [
+                i.alert for i in self.open if i.over(cases.get((i.alert.kind, i.alert.segment)))
+            ]
+            alerts += self.close(over.__contains__, "recovered", moment.now)
         for key, found in cases.items():
             incident = self.of(*key)
             if incident is None:
@@ -165,6 +177,8 @@ def _tell(
         cause=lead.cause,
     )
     incident.told |= _names(found)
+    incident.shape |= {(finding.field, finding.rising) for finding in found}
+    incident.linger = max(incident.linger, *(finding.linger for finding in found))
     incident.effect, incident.quiet = max(incident.effect, _largest(found)), 0
     return incident.alert
 

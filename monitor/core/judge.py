@@ -1,5 +1,7 @@
 """Takes a stream's closed windows one by one, and says what is wrong."""
 
+from functools import partial
+
 import msgspec
 import numpy as np
 from msgspec.structs import replace
@@ -161,11 +163,11 @@ class Judge(msgspec.Struct):
         baseline = normal.baseline
         assert baseline is not None
         self._follow_runs(rows, True)
-        self.units.follow(rows, normal.schema, baseline.gauge.references, baseline.usual)
+        self.units.follow(rows, normal.schema, baseline.usual, partial(baseline.jolt, window.local))
         faults = self._faults(normal.stuck, self.units)
         # A window in which a fault began or ended is part broken too.
         broken = [fault.field for fault in faults if fault.segment is None]
-        masked = {*broken, *self.mending, *self.units.undecided}
+        masked = {*broken, *self.mending, *self.units.doubts}
         self.mending = broken
         if normal.schema.segment is not None and self.mutes:
             masked |= {normal.schema.categories[normal.schema.segment].name}
@@ -269,7 +271,9 @@ class Judge(msgspec.Struct):
         found = _all_rejected(window.summary)
         if self.judging and baseline:
             rows, units = window.summary.sample, unpack(pack(self.units), Units)
-            units.follow(rows, self.normal.schema, baseline.gauge.references, baseline.usual)
+            units.follow(
+                rows, self.normal.schema, baseline.usual, partial(baseline.jolt, window.local)
+            )
             alarms = baseline.peek(window, settings)
             gross = [a for a in alarms if a.channel.kind == "quality" and a.effect >= GROSS]
             found = self._faults(self.normal.stuck.peek(rows, baseline.group(rows)), units)

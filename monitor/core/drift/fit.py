@@ -158,14 +158,20 @@ def _spreads(
         model = unseen * independent * (1 + keep) / (1 - keep)
         averages = _averaged(np.ascontiguousarray(standard, np.float64), windows, weight)
         samples = np.maximum(n / (1 / independent + memory - 1), 1)
-        seen = robust.mean(np.square(_cut_back(averages))) / model
+        squares = np.square(_cut_back(averages))
+        power = np.maximum(robust.mean(squares), 1e-12)
+        seen = power / model
+        # Heavy tails are those of Student's t with the same kurtosis, if it is beyond chance.
+        kurtosis = robust.mean(squares * squares) / power**2 - 3 - np.sqrt(24 / n) * (j == 0)
+        tails = np.maximum(kurtosis, 0) * measured if j == 0 else tails * np.sqrt(1 - weight / 2)
         excess = np.maximum(excess, seen / (1 + DOUBT * (1 - measured) * np.sqrt(1 / samples)))
         level = np.minimum(memory / np.maximum(level_lines, 1), 1)
         sd[j] = np.sqrt((model + level) * excess)
         learned = 1 - (1 - measured) * independent / (model * excess)
         # Variance that the model explains is known as well as the model is.
-        squares = n * (1 - lag**2) / (1 + lag**2)
-        doubt = (learned / excess) ** 2 / squares + (1 - 1 / excess) ** 2 / (2 * samples)
+        evidence = n * (1 - lag**2) / (1 + lag**2)
+        doubt = (learned / excess) ** 2 / evidence + (1 - 1 / excess) ** 2 / (2 * samples)
+        doubt += tails / (6 + 4 * tails)
         freedom[j] = np.clip(1 / np.maximum(doubt, 1e-6), LEAST_FREEDOM, None)
     return sd, freedom
 

@@ -17,6 +17,7 @@ from monitor.core.rows import MISSING, Rows
 from monitor.core.schema import Schema
 
 LEAST_VALUES = 3
+LONG_MEMORY = 2.0  # records that are worth one: a correlation of a third between neighbours
 
 
 class Gauge(msgspec.Struct, frozen=True, dict=True):
@@ -30,6 +31,7 @@ class Gauge(msgspec.Struct, frozen=True, dict=True):
     vectors: dict[str, Vector] = {}
     pairs: list[tuple[str, str, float]] = []
     clumps: dict[str, float] = {}  # neighbouring records that are worth one independent record
+    idle: set[tuple[str, str]] = set()  # fields' channels that would only repeat their location
 
     def made(self, names: Collection[str], raw: Sequence[Rows], scaled: Floats) -> "Gauge":
         """With these fields' parts made anew, from windows and their numbers as judged."""
@@ -68,6 +70,12 @@ class Gauge(msgspec.Struct, frozen=True, dict=True):
             if field.name in names:
                 new.clumps[field.name] = float(clump)
         small = len(rows) < 2 * numbers.FEW * len(raw)
+        for field, memory in zip(schema.numbers, numbers.clumps(scores, window * 0), strict=True):
+            # A signal with a memory reaches its tails by wandering, and not by chance.
+            if field.name in names and memory > LONG_MEMORY:
+                new.idle.add((field.name, "tails"))
+                if len(rows) < numbers.FEW * len(raw):  # its spread would be its slope
+                    new.idle.add((field.name, "spread"))
         for a, b, r in numbers.related(np.where([f.scored for f in schema.numbers], scores, 0)):
             pair = schema.numbers[a].name, schema.numbers[b].name
             if names & {*pair} and (not small or abs(r) >= numbers.RELATED):
@@ -83,6 +91,7 @@ class Gauge(msgspec.Struct, frozen=True, dict=True):
             *({name: part for name, part in each.items() if name in kept} for each in parts),
             pairs=[pair for pair in self.pairs if {*pair[:2]} <= kept],
             clumps={name: clump for name, clump in self.clumps.items() if name in kept},
+            idle={(name, change) for name, change in self.idle if name in kept},
         )
 
     @cached_property
@@ -106,18 +115,15 @@ class Gauge(msgspec.Struct, frozen=True, dict=True):
     @cached_property
     def worth(self) -> Floats:
         """What one record counts for in each channel."""
-        clumps = self.clumps
-        each = [max(clumps.get(c.field, 1), self._partner_clump(c)) for c in self.channels]
-        return 1 / np.array(
-            [
-                1 if c.kind == "quality" else clump
-                for c, clump in zip(self.channels, each, strict=True)
-            ],
-            float,
-        )
+        return np.array([self._worth(channel) for channel in self.channels], float)
 
-    def _partner_clump(self, channel: Channel) -> float:
-        return self.clumps.get(channel.value or "", 1) if channel.change == "relation" else 1
+    def _worth(self, channel: Channel) -> float:
+        if channel.kind == "quality":
+            return 1.0
+        if (channel.field, channel.change) in self.idle:
+            return 0.0
+        partner = channel.value if channel.change == "relation" else None
+        return 1 / max(self.clumps.get(name or "", 1.0) for name in (channel.field, partner))
 
     def measure(
         self, rows: Rows, *, own: bool = False, remember: bool = False, calm: bool = True

@@ -31,6 +31,7 @@ class Alarm(NamedTuple):
     effect: float
     age: int  # windows since the onset
     fading: bool  # the latest windows look normal again
+    seasonal: bool
 
 
 class Tracker(msgspec.Struct, dict=True):
@@ -234,6 +235,7 @@ class Tracker(msgspec.Struct, dict=True):
             effects,
             np.maximum(state[ev.AGE], 1).astype(int),
             state[ev.RECOVERY] > 0,
+            self.fit.season > 0,
         )
         figures = zip(which.tolist(), *(part[which].tolist() for part in columns), strict=True)
         return [Alarm(c, self.channels[c], *rest) for c, *rest in figures]

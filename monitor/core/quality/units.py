@@ -1,5 +1,6 @@
-"""A change of unit: the same distribution, at a round multiple of its old size."""
+"""A change of unit: the same distribution, all at once at a round multiple of its old size."""
 
+from collections.abc import Callable
 from functools import partial
 
 import msgspec
@@ -16,7 +17,7 @@ LEAST_VALUES = 4
 GROSS = 5.0  # a factor so large that the field's drift can wait a window for the verdict
 # Smaller factors, such as inches to centimetres, cannot be told from drift.
 _FACTORS = [10.0, 60.0, 100.0, 1e3, 3600.0, 1e4, 1e5, 1e6, 1e9]
-CONVERSIONS = {
+CONVERSIONS = {  # to a factor and an offset
     **{f"are {f:,.0f} times too large": (f, 0.0) for f in _FACTORS},
     **{f"are {f:,.0f} times too small": (1 / f, 0.0) for f in _FACTORS},
     "look like Fahrenheit where they were Celsius": (1.8, 32.0),
@@ -24,6 +25,10 @@ CONVERSIONS = {
     "look like kelvin where they were Celsius": (1.0, 273.15),
     "look like Celsius where they were kelvin": (1.0, -273.15),
 }
+LEAST_FOR_OFFSET = 50  # values; only their spread tells such a conversion from a plain shift
+
+# What a field's values should be like now, if those of the given rows are far from it.
+Jolt = Callable[[str, Rows], Floats | None]
 
 
 class Fault(msgspec.Struct):
@@ -35,53 +40,46 @@ class Fault(msgspec.Struct):
 
 class Units(msgspec.Struct):
     faults: dict[str, Fault] = {}
-    doubts: dict[str, list[float]] = {}  # values that are too few to decide on
+    doubts: dict[str, list[float]] = {}  # the values since a jolt, while they are few
+    drifting: set[str] = set()  # jolted, and found to be no change of unit
 
-    def follow(
-        self, rows: Rows, schema: Schema, references: dict[str, Floats], usual: Floats
-    ) -> None:
-        """`usual` has the low and the high end of each number's baseline."""
-        outside = (rows.numbers < usual[0]) | (rows.numbers > usual[1])
+    def follow(self, rows: Rows, schema: Schema, ends: Floats, jolt: Jolt) -> None:
+        """`ends` has the low and the high end of each number's baseline."""
+        last = rows.numbers[-LAST:]
+        outside = ((last < ends[0]) | (last > ends[1])) & (last != 0)
+        suspect = np.flatnonzero(2 * outside.sum(axis=0) > np.sum(np.abs(last) > 0, axis=0))
+        suspects = {schema.numbers[j].name for j in suspect}
         doubts, self.doubts = self.doubts, {}
-        if not (self.faults or doubts or outside[-2:].any()):
-            return
-        last = (rows.numbers[-LAST:] != 0) & ~np.isnan(rows.numbers[-LAST:])
-        suspect = np.flatnonzero(2 * outside[-LAST:].sum(axis=0) > last.sum(axis=0))
-        for name in sorted({*self.faults, *(schema.numbers[j].name for j in suspect)}):
-            j = schema.places[name]
-            values, baseline = _sizable(rows.numbers[:, j]), _sizable(references[name])
-            if len(baseline) < 2 * LAST or not len(values):
-                continue
+        self.drifting &= suspects
+        for name in sorted({*self.faults, *suspects} - self.drifting):
+            values = _sizable(rows.numbers[:, schema.places[name]])
             if name in self.faults:
-                self._continue(name, float(np.median(values)))
-                continue
-            whole = 2 * outside[:, j].sum() > len(values)
-            gathered = np.append(doubts.get(name, []), values) if whole else values[-LAST:]
-            if whole and len(gathered) >= LEAST_VALUES:
-                half = gathered[len(gathered) // 2 :] if len(values) > 2 * LAST else gathered
-                if conversion := _conversion(half, baseline):
-                    middles = float(np.median(baseline)), float(np.median(half))
-                    self.faults[name] = Fault(conversion, *middles)
-                elif name in doubts:
-                    self.doubts[name] = gathered[-LAST:].tolist()
-            elif whole or name not in doubts:
-                ratio = np.median(np.abs(gathered)) / np.median(np.abs(baseline))
-                if not 1 / GROSS < ratio < GROSS or _conversion(gathered, baseline):
-                    self.doubts[name] = gathered.tolist() if whole else []
+                self._continue(name, values)
+            elif (usual := jolt(name, rows[-LAST:])) is not None:
+                self._decide(name, values, _sizable(usual), doubts.get(name))
 
-    @property
-    def undecided(self) -> list[str]:
-        return [name for name, values in self.doubts.items() if len(values) < LEAST_VALUES]
+    def _decide(self, name: str, values: Floats, usual: Floats, doubt: list[float] | None) -> None:
+        if len(usual) < 2 * LAST:
+            return
+        gathered = np.append(doubt or [], values)
+        later = gathered[len(gathered) // 2 :] if len(values) > 2 * LAST else gathered
+        ratio = np.median(np.abs(values[-LAST:])) / np.median(np.abs(usual))
+        if len(later) >= LEAST_VALUES and (conversion := _conversion(later, usual)):
+            self.faults[name] = Fault(conversion, float(np.median(usual)), float(np.median(later)))
+        elif 1 / GROSS < ratio < GROSS or (doubt is not None and len(later) >= LEAST_VALUES):
+            self.drifting.add(name)
+        else:
+            self.doubts[name] = gathered.tolist() if len(values) < LEAST_VALUES else []
 
-    def _continue(self, name: str, middle: float) -> None:
+    def _continue(self, name: str, values: Floats) -> None:
         fault = self.faults[name]
         fault.age += 1
-        scaled = not CONVERSIONS[fault.conversion][1]
-        now, before, after = (
-            np.log(abs(x) + 1e-300) if scaled else x for x in (middle, fault.before, fault.after)
-        )
-        if abs(now - before) < abs(now - after):
-            del self.faults[name]
+        if len(values):
+            points = np.array([np.median(values), fault.before, fault.after])
+            scaled = not CONVERSIONS[fault.conversion][1]
+            now, before, after = np.log(np.abs(points) + 1e-300) if scaled else points
+            if abs(now - before) < abs(now - after):
+                del self.faults[name]
 
     def findings(self, schema: Schema) -> list[Finding]:
         return [
@@ -91,30 +89,37 @@ class Units(msgspec.Struct):
 
 
 def _sizable(values: Floats) -> Floats:
-    return values[(values != 0) & ~np.isnan(values)]
+    """Zero is the same in every unit."""
+    return values[np.abs(values) > 0]
 
 
-def _conversion(values: Floats, baseline: Floats) -> str | None:
+def _conversion(values: Floats, usual: Floats) -> str | None:
     """The conversion that would put the values back on the baseline, if there is one."""
-    logs = np.quantile(np.log(np.abs(values)), [0.25, 0.5, 0.75])
-    usual = np.quantile(np.log(np.abs(baseline)), [0.25, 0.5, 0.75])
-    spread, middle = usual[2] - usual[0], np.median(values)
-    low, centre, high = np.quantile(baseline, [0.1, 0.5, 0.9])
-    best, nearest = None, 1.0
-    for name, (factor, offset) in CONVERSIONS.items():
-        if offset:
-            weather = -40 < min(centre, middle) < 150 and abs(middle - centre) > 3 * (high - low)
-            miss = abs((middle - offset) / factor - centre) / ((high - low) / 4 + 1e-9)
-            ratio = np.std(values) / (factor * np.std(baseline) + 1e-9)
-            miss = miss if weather and abs(np.log(ratio + 1e-9)) < 0.3 and len(values) > 50 else 1
-        else:
-            # The larger the factor, the less else it could be.
-            slack = 0.07 * abs(np.log(factor)) + min(2 * spread / np.sqrt(len(values)), 0.4)
-            miss = abs(logs[1] - usual[1] - np.log(factor)) / slack
-            miss = miss if logs[2] - logs[0] <= 2.5 * spread + 0.01 else 1
-        if miss < nearest:
-            best, nearest = name, miss
-    return best
+    misses = {
+        name: _miss_with_offset((values - offset) / factor, usual)
+        if offset
+        else _miss(values, usual, factor)
+        for name, (factor, offset) in CONVERSIONS.items()
+    }
+    best = min(misses, key=misses.__getitem__)
+    return best if misses[best] < 1 else None
+
+
+def _miss(values: Floats, usual: Floats, factor: float) -> float:
+    """Below 1 where the factor fits. The larger it is, the less else it could be."""
+    now, then = (np.quantile(np.log(np.abs(x)), [0.25, 0.5, 0.75]) for x in (values, usual))
+    spread = then[2] - then[0]
+    slack = 0.06 * abs(np.log(factor)) + min(
+        2 * spread / np.sqrt(len(values)), 0.1 * abs(np.log(factor))
+    )
+    alike = now[2] - now[0] <= 2.5 * spread + 0.01
+    return float(abs(now[1] - then[1] - np.log(factor)) / slack) if alike else np.inf
+
+
+def _miss_with_offset(converted: Floats, usual: Floats) -> float:
+    if len(converted) < LEAST_FOR_OFFSET or not 0.8 < converted.std() / (usual.std() + 1e-9) < 1.25:
+        return np.inf
+    return float(abs(converted.mean() - usual.mean()) / (0.5 * usual.std()))
 
 
 def _tell(name: str, fault: Fault, schema: Schema) -> Account:
