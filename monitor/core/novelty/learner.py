@@ -1,27 +1,100 @@
 """Keeps a sample of normal records, and refits the model from it now and then."""
 
+import math
+
 import msgspec
+import numpy as np
+from msgspec.structs import replace
 
 from monitor.config.stream import StreamSettings
+from monitor.core.novelty.detectors import HalfSpaceTrees
 from monitor.core.novelty.model import Model
 from monitor.core.rows import Rows
 from monitor.core.schema import Schema
 
-KEPT = 8192
+CELLS, FEWEST, MOST = 400_000, 1000, 6000  # the sample's size, in values and in records
+MOST_SEGMENTED = 20_000  # each segment needs records of its own
+GROWTH = 2  # a young model is refitted once it has seen this many times as much again
+# An older one is refitted after about this many records, so that fitting stays a small share of
+# the engine's time. Closing a window costs as much as a few hundred records.
+WORK, WINDOW_WORK = 400_000, 1000
+MEMORY = 10  # times `accept_after`: the windows that a following baseline remembers
 
 
 class Learner(msgspec.Struct):
     schema: Schema
     model: Model
-    kept: Rows
-    fresh: int = 0
+    kept: Rows  # what the model was fitted on, in stream order
+    history: float  # how many windows that stands for
+    trees: HalfSpaceTrees | None  # the model's, with the masses of the windows since
+    fresh: list[Rows] = []  # a few records from each window since
+    windows: int = 0
+    work: int = 0
 
     @classmethod
     def start(cls, rows: Rows, schema: Schema, settings: StreamSettings) -> "Learner":
-        return cls(schema, Model.fit(rows, schema, settings.novelty.rate), rows.sample(KEPT))
+        window, times = settings.window, rows.time[np.isfinite(rows.time)]
+        if window.records:
+            history = len(rows) / window.records
+        else:
+            history = len(np.unique(times // window.seconds))
+        kept = _slim(_thinned(rows, _room(schema)))
+        kept = replace(kept, novel=np.zeros(len(kept), bool))
+        model = Model.fit(kept, schema, settings)
+        return cls(schema, model, kept, max(history, 1.0), _trees(model))
 
     def learn(self, rows: Rows, settings: StreamSettings) -> None:
-        self.kept = Rows.join([self.kept, rows[~rows.novel]]).sample(KEPT)
-        self.fresh += len(rows)
-        if self.fresh > 20 * KEPT:
-            self.model, self.fresh = Model.fit(self.kept, self.schema, settings.novelty.rate), 0
+        """Take in a closed window's sample. This may replace the model."""
+        self.windows += 1
+        self.work += len(rows) + WINDOW_WORK
+        expected = settings.novelty.rate * len(rows)
+        if settings.novelty.flag == "rate" and rows.novel.sum() > expected + 4 * expected**0.5 + 2:
+            # So many flags look like an attack, whose milder records passed unflagged.
+            rows = rows[rows.novel][: math.ceil(2 * expected)]
+        if self.trees and not rows.novel.all():
+            self.trees = self.trees.learn(self.model.space.place(rows[~rows.novel]))
+        self.fresh.append(_slim(rows.sample(math.ceil(_room(self.schema) / self.history))))
+        if len(self.fresh) > 16:
+            self.fresh = [Rows.join(self.fresh)]
+        if self.windows >= GROWTH * self.history or self.work >= WORK:
+            self._refit(settings)
+
+    def _refit(self, settings: StreamSettings) -> None:
+        self.history += self.windows
+        if settings.baseline == "following":
+            self.history = min(self.history, max(MEMORY * settings.accept_after, 2 * self.windows))
+        room, fresh = _room(self.schema), Rows.join(self.fresh)
+        due = math.ceil(room * self.windows / self.history)
+        fresh = _thinned(fresh, max(due, room - len(self.kept)))
+        rows = Rows.join([_thinned(self.kept, max(room - len(fresh), 1)), fresh])
+        # Flagged records are never fitted, but their number is kept: without it each refit would
+        # cut off the tail and flag more. It is capped, so an attack cannot raise the bar.
+        surplus = np.cumsum(rows.novel) > 2 * settings.novelty.rate * len(rows)
+        self.kept = rows[~(rows.novel & surplus)]
+        carried = {"half_space_trees": self.trees} if self.trees else {}
+        self.model = Model.fit(self.kept, self.schema, settings, carried)
+        self.trees, self.fresh, self.windows, self.work = _trees(self.model), [], 0, 0
+
+
+def _room(schema: Schema) -> int:
+    bare = replace(schema, texts=(), vectors=())
+    return bare.rows_in(CELLS, FEWEST, MOST if schema.segment is None else MOST_SEGMENTED)
+
+
+def _thinned(rows: Rows, size: int) -> Rows:
+    """Drawn anew each time: by their lots, the same old records would win for ever."""
+    if len(rows) <= size:
+        return rows
+    rng = np.random.default_rng(rows.lots()[-1])
+    return rows[np.sort(rng.permutation(len(rows))[:size])]
+
+
+def _slim(rows: Rows) -> Rows:
+    """Without the columns that no detector reads."""
+    unread = ("words", "faults", "runs", "texts", "vectors")
+    return replace(rows, **{name: getattr(rows, name)[:, :0].copy() for name in unread})
+
+
+def _trees(model: Model) -> HalfSpaceTrees | None:
+    fitted = (member.detector for member in model.members)
+    return next((each for each in fitted if isinstance(each, HalfSpaceTrees)), None)

@@ -1,37 +1,178 @@
-"""A fitted model: scores records by their largest robust deviation."""
+"""An ensemble of detectors on one calibrated scale."""
+
+import math
+from collections.abc import Iterator, Mapping
 
 import msgspec
 import numpy as np
 
+from monitor.config.stream import StreamSettings
 from monitor.core.alerts import Flag
-from monitor.core.arrays import Floats, Ints, Mask
+from monitor.core.arrays import Floats, Mask
+from monitor.core.novelty import detectors
+from monitor.core.novelty.calibration import Tail
+from monitor.core.novelty.detectors import Fitted
+from monitor.core.novelty.detectors.base import Training
+from monitor.core.novelty.kernels import total
+from monitor.core.novelty.space import Points, Space
 from monitor.core.rows import Rows
 from monitor.core.schema import Schema
 
+FOLDS = 4
+FITTED = 1500  # records that the multivariate detectors learn from; more measured no better
+CELLS = 1 << 17  # values that are scored at once, to stay in the processor's cache
+# The least slopes of the tails, for baselines whose highest scores are all alike.
+DETECTOR_SLOPE, ENSEMBLE_SLOPE = 0.02, 1.0
+AGREEING = -math.log(0.01)  # a detector agrees if the record is in its own strangest 1%
+BLAMED = 0.3  # of the most blamed field's share
+MOST_BLAMED = 5
+
+
+class Member(msgspec.Struct, frozen=True):
+    name: str
+    detector: Fitted
+    tail: Tail  # of ln(1 + score)
+    cutoff: float  # the score beyond which it flags by its classic rule
+
 
 class Model(msgspec.Struct, frozen=True):
-    names: tuple[str, ...]
-    columns: Ints
-    centre: Floats
-    scale: Floats
-    threshold: float
+    """A score of s means that one clean record in 10^s is as strange."""
+
+    space: Space
+    members: tuple[Member, ...]
+    tail: Tail
+    threshold: float | None  # None: a record is novel where any member's classic rule says so
 
     @classmethod
-    def fit(cls, rows: Rows, schema: Schema, rate: float) -> "Model":
-        columns = np.flatnonzero([field.scored for field in schema.numbers])
-        values = np.ma.masked_invalid(rows.numbers[:, columns])
-        centre, scale = values.mean(0).filled(0), values.std(0).filled(0) + 1e-9
-        names = tuple(schema.numbers[j].name for j in columns)
-        scores = cls(names, columns, centre, scale, np.inf).score(rows)[0]
-        return cls(names, columns, centre, scale, float(np.quantile(scores, 1 - rate)))
-
-    def deviations(self, rows: Rows) -> Floats:
-        return np.nan_to_num((rows.numbers[:, self.columns] - self.centre) / self.scale)
+    def fit(
+        cls,
+        rows: Rows,
+        schema: Schema,
+        settings: StreamSettings,
+        carried: Mapping[str, Fitted] = {},
+    ) -> "Model":
+        """Rows marked novel are counted and nothing more. `carried` detectors are not refitted."""
+        withheld, rows = int(rows.novel.sum()), rows[~rows.novel]
+        novelty = settings.novelty
+        space, training = _prepare(rows, schema, settings)
+        names = [name for name in novelty.detectors if detectors.applies(name, training)]
+        fitted = [carried.get(name) or detectors.fit(name, training) for name in names]
+        scores = _scores(fitted, training.points)
+        repeated = np.array([_repeated(line) for line in scores], bool).reshape(scores.shape)
+        # A detector flatters the records that it learned from, so each is scored again by one
+        # that did not. The folds are stretches, since neighbouring records may be alike.
+        for fold in np.array_split(np.arange(len(rows)), FOLDS) if len(rows) >= FOLDS else ():
+            held = slice(fold[0], fold[-1] + 1)
+            others = Rows.join([rows[: held.start], rows[held.stop :]])
+            their_space, theirs = _prepare(others, schema, settings)
+            unseen = [carried.get(name) or detectors.fit(name, theirs) for name in names]
+            fresh = _scores(unseen, their_space.place(rows[held]))
+            # A record that the baseline repeats will come again, and score exactly as it did.
+            scores[:, held] = np.where(repeated[:, held], scores[:, held], fresh)
+        members = tuple(
+            Member(
+                name,
+                detector,
+                Tail.fit(np.log1p(line), withheld, DETECTOR_SLOPE),
+                detector.cutoff or float(np.quantile(line, 1 - novelty.contamination)),
+            )
+            for name, detector, line in zip(names, fitted, scores, strict=True)
+        )
+        tail = Tail.fit(_combined(_surprises(members, scores)), withheld, ENSEMBLE_SLOPE)
+        threshold = -math.log10(novelty.rate) if novelty.flag == "rate" else None
+        return cls(space, members, tail, threshold)
 
     def score(self, rows: Rows) -> tuple[Floats, Mask]:
-        score = np.abs(self.deviations(rows)).max(axis=1, initial=0)
-        return score, score > self.threshold
+        score, novel = np.zeros(len(rows)), np.zeros(len(rows), bool)
+        for part in self._parts(len(rows)):
+            scores = _scores([m.detector for m in self.members], self.space.place(rows[part]))
+            combined = _combined(_surprises(self.members, scores))
+            score[part] = self.tail.cautious(combined) / math.log(10)
+            classic = self.threshold is None
+            novel[part] = (
+                self._over(scores).any(axis=0) if classic else score[part] > self.threshold
+            )
+        return score, novel
 
     def explain(self, rows: Rows) -> list[Flag]:
-        worst = np.argsort(-np.abs(self.deviations(rows)))[:, :1]
-        return [Flag(tuple(self.names[j] for j in line), ("zscore",)) for line in worst]
+        if not self.members:
+            return [Flag((), ())] * len(rows)
+        flags, names = [], self.space.names
+        for part in self._parts(len(rows)):
+            blame, votes = self.blame(self.space.place(rows[part]))
+            fields = _leading(blame, BLAMED * blame.max(axis=1, keepdims=True), MOST_BLAMED)
+            voters = _leading(votes, np.zeros(1), len(self.members))
+            flags += [
+                Flag(tuple(names[j] for j in blamed), tuple(self.members[m].name for m in agreeing))
+                for blamed, agreeing in zip(fields, voters, strict=True)
+            ]
+        return flags
+
+    def blame(self, points: Points) -> tuple[Floats, Floats]:
+        """For each record, each field's share of the blame, and each agreeing member's surprise."""
+        scores = _scores([m.detector for m in self.members], points)
+        surprises = _surprises(self.members, scores)
+        agrees = self._over(scores) if self.threshold is None else surprises >= AGREEING
+        agrees |= ~agrees.any(axis=0) & (surprises == surprises.max(axis=0))
+        votes = np.where(agrees, surprises + 1e-9, 0)
+        blame = np.zeros((len(points), len(self.space.names)))
+        present = np.hstack([~np.isnan(points.z), np.ones(points.rarity.shape, bool)])
+        for member, vote in zip(self.members, votes, strict=True):
+            voted = vote > 0
+            parts = member.detector.blame(points[voted])
+            fields = voted, slice(parts.shape[1])
+            # The logarithm lets a category be named beside a number that is far out.
+            weighed = np.log1p(vote[voted, None]) * _of_largest(parts * present[fields])
+            blame[fields] = np.maximum(blame[fields], weighed)
+        return _of_largest(blame), votes.T
+
+    def _over(self, scores: Floats) -> Mask:
+        return scores > np.array([member.cutoff for member in self.members])[:, None]
+
+    def _parts(self, n: int) -> Iterator[slice]:
+        size = max(256, CELLS // (len(self.space.names) + 1))
+        return (slice(at, at + size) for at in range(0, n, size))
+
+
+def _prepare(rows: Rows, schema: Schema, settings: StreamSettings) -> tuple[Space, Training]:
+    space, novelty = Space.fit(rows, schema, settings), settings.novelty
+    # Twice the presumed share is trimmed, since remoteness is only a rough guide to what is bad.
+    trim = 2 * novelty.contamination
+    return space, Training.of(
+        space.place(rows), space.column(settings.target), novelty, FITTED, trim
+    )
+
+
+def _scores(fitted: list[Fitted], points: Points) -> Floats:
+    return np.array([each.score(points) for each in fitted]).reshape(len(fitted), len(points))
+
+
+def _repeated(scores: Floats) -> Mask:
+    _, which, counts = np.unique(scores, return_inverse=True, return_counts=True)
+    repeated: Mask = (counts[which] > 3) & (scores > 0)
+    return repeated
+
+
+def _surprises(members: tuple[Member, ...], scores: Floats) -> Floats:
+    lines = [m.tail.surprise(line) for m, line in zip(members, np.log1p(scores), strict=True)]
+    return np.array(lines).reshape(scores.shape)
+
+
+def _combined(surprises: Floats) -> Floats:
+    """The harmonic mean of the chances (Wilson, 2019): one sure detector is enough to flag, and
+    several that agree count for more."""
+    top = surprises.max(axis=0, initial=0)
+    combined: Floats = top + np.log(np.maximum(total(np.exp(surprises - top)), 1))
+    return combined
+
+
+def _of_largest(lines: Floats) -> Floats:
+    shares: Floats = lines / (lines.max(axis=1, keepdims=True, initial=0) + 1e-30)
+    return shares
+
+
+def _leading(values: Floats, least: Floats, most: int) -> list[list[int]]:
+    """For each line, the places of its highest values above `least`."""
+    order = np.argsort(-values, axis=1, kind="stable")[:, :most]
+    counts = (values > least).sum(axis=1)
+    return [line[:count] for line, count in zip(order.tolist(), counts.tolist(), strict=True)]

@@ -1,0 +1,97 @@
+"""What every detector is, and what it learns from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from monitor.config.novelty import NoveltySettings
+from monitor.core.arrays import Floats
+from monitor.core.novelty.kernels import nearest, squared_distances
+from monitor.core.novelty.space import Points
+
+LANDMARKS = 128  # records against which the others' remoteness is measured
+
+
+@dataclass(frozen=True)
+class Training:
+    points: Points  # all of the baseline, in order
+    core: Points  # a shuffled sample of them, without the most remote
+    fringe: Points  # those of the sample that were left out
+    target: int | None  # which of the numbers the others should predict
+    settings: NoveltySettings
+    name: str = ""  # the detector's, as the user wrote it
+
+    @classmethod
+    def of(
+        cls, points: Points, target: int | None, settings: NoveltySettings, most: int, trim: float
+    ) -> "Training":
+        sample = points[np.random.default_rng(0).permutation(len(points))[:most]]
+        # Remote means far from its nearest `trim` of the baseline, so a tight attack that is
+        # smaller than that cannot vouch for itself.
+        squares = np.sort(squared_distances(sample.x, sample.x[:LANDMARKS]))
+        remoteness = squares[:, int(trim * squares.shape[1])]
+        near = remoteness <= np.quantile(remoteness, 1 - trim)
+        return cls(points, sample[near], sample[~near], target, settings)
+
+    @cached_property
+    def x(self) -> Floats:
+        """The core's coordinates, in the double precision that fitting needs."""
+        return self.core.x.astype(np.float64)
+
+
+class Detector(msgspec.Struct, frozen=True, tag_field="detector"):
+    """Fitted once, then immutable. `tests/novelty/test_laws.py` holds the laws of all of them."""
+
+    @classmethod
+    def applies(cls, training: Training) -> bool:
+        """Whether the baseline has what this detector needs."""
+        return training.points.x.shape[1] > 0
+
+    @classmethod
+    def fit(cls, training: Training) -> Self:
+        raise NotImplementedError
+
+    def score(self, points: Points) -> Floats:
+        """Something like a distance: finite, at least 0, and higher where stranger."""
+        raise NotImplementedError
+
+    def blame(self, points: Points) -> Floats:
+        """Each field's part in each score, in any unit: the numbers, then any categories."""
+        return np.square(points.x)
+
+    @property
+    def cutoff(self) -> float | None:
+        """The score beyond which the classic form of the method flags, if it has one."""
+        return None
+
+
+class PerField(Detector, frozen=True):
+    """Judges each field alone. A record is as strange as its strangest field."""
+
+    def deviations(self, points: Points) -> Floats:
+        """One for each field of each record: at least 0, or NaN where the value is missing."""
+        raise NotImplementedError
+
+    def score(self, points: Points) -> Floats:
+        worst: Floats = np.fmax.reduce(self.deviations(points), axis=1, initial=0)
+        return worst
+
+    def blame(self, points: Points) -> Floats:
+        deviations = np.nan_to_num(self.deviations(points))
+        return np.square(deviations / (self.score(points)[:, None] + 1e-9))
+
+
+class Centres(Detector, frozen=True):
+    """The distance to the nearest of some points."""
+
+    centres: Floats
+
+    def score(self, points: Points) -> Floats:
+        return nearest(points.x, self.centres, 1)
+
+    def blame(self, points: Points) -> Floats:
+        closest = squared_distances(points.x, self.centres).argmin(axis=1)
+        return np.square(points.x - self.centres[closest])

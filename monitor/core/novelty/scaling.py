@@ -1,0 +1,101 @@
+"""Centres and scales that outliers cannot move."""
+
+import numpy as np
+
+from monitor.core.arrays import Floats, Ints
+
+WINSORISED = 0.02  # of each tail
+NORMAL_WINSORISED_SD = 0.965  # what that leaves of a normal distribution's deviation
+GROSS = 30  # widths of the middle 80%: values beyond are left out, however many there are
+ENOUGH = 2048  # values after which an estimate no longer improves much
+LEAST_GROUP = 8  # values that a group needs for a centre and scale of its own
+CONSTANT = 1e-3  # the scale of a field that never varied, as a share of its value
+STRETCHES = 8  # parts of an ordered baseline whose levels are compared
+MOST_WIDENING = 30
+
+
+def quantiles(values: Floats, *shares: float) -> Floats:
+    """Of each column, ignoring NaN, interpolated as NumPy does; 0 for an empty column."""
+    return _quantiles(np.sort(values.T), *shares)
+
+
+def centre_and_scale(values: Floats) -> tuple[Floats, Floats]:
+    """Each column's median and winsorised standard deviation, which is never 0."""
+    if len(values) > ENOUGH:
+        values = values[np.random.default_rng(0).permutation(len(values))[:ENOUGH]]
+    centre, scale, _ = _estimates(np.ascontiguousarray(values.T))
+    return centre, np.where(scale > 0, scale, CONSTANT * np.where(centre, np.abs(centre), 1))
+
+
+def by_group(
+    values: Floats, group: Ints, groups: int, fallback: tuple[Floats, Floats]
+) -> tuple[Floats, Floats]:
+    """A line of centres and of scales for each group. A small group gets the fallback's.
+
+    Where a group never varied its scale is 0.
+    """
+    shuffled = np.random.default_rng(0).permutation(len(group))
+    order = shuffled[np.argsort(group[shuffled].astype(np.int32), kind="stable")]
+    member = group[order]
+    place = np.arange(len(order)) - np.searchsorted(member, member)
+    room = max(4 * LEAST_GROUP, min(ENOUGH, 2 * len(group) // max(groups, 1)))
+    fits = place < room
+    table = np.full((groups, values.shape[1], room), np.nan)
+    table[member[fits], :, place[fits]] = values[order[fits]]
+    centre, scale, count = _estimates(table)
+    # Student's t: a few values understate how far the next one may fall.
+    scale *= np.sqrt((count + 1) / np.maximum(count - 3, 1))
+    own = count >= LEAST_GROUP
+    return np.where(own, centre, fallback[0]), np.where(own, scale, fallback[1])
+
+
+def wander(z: Floats) -> Floats:
+    """How much to widen the scale of each ordered signal, for the range it has yet to show.
+
+    A signal whose level moves from one stretch of the baseline to the next has been seen only a
+    few times, however many readings there are. The factor is its variance over that within the
+    stretches: 1 for noise around a level, and about `STRETCHES` for a random walk.
+    """
+    length = len(z) // STRETCHES
+    if length < LEAST_GROUP:
+        return np.ones(z.shape[1])
+    bounded = np.clip(np.nan_to_num(z[: length * STRETCHES]), -4, 4)
+    within = bounded.reshape(STRETCHES, length, z.shape[1]).var(axis=1).mean(axis=0)
+    factor: Floats = np.clip(bounded.var(axis=0) / (within + 1e-12), 1, MOST_WIDENING)
+    return factor
+
+
+def _quantiles(ordered: Floats, *shares: float) -> Floats:
+    last = np.maximum(np.isfinite(ordered).sum(axis=-1, keepdims=True) - 1, 0)
+    below, part = np.divmod(last * np.array(shares), 1)
+    low = np.take_along_axis(ordered, below.astype(int), axis=-1)
+    high = np.take_along_axis(ordered, np.minimum(below.astype(int) + 1, last), axis=-1)
+    return np.moveaxis(np.nan_to_num(low + part * (high - low)), -1, 0)
+
+
+def _estimates(table: Floats) -> tuple[Floats, Floats, Ints]:
+    """The centre, scale and count of the values along the last axis."""
+    ordered = np.sort(table)
+    count = np.isfinite(ordered).sum(axis=-1)
+    low, centre, high = _quantiles(ordered, 0.1, 0.5, 0.9)[..., None]
+    ordered -= centre
+    usual = high - low
+    if not usual.all():
+        # Mostly one value, such as a refund of 0. The typical departure from it stands in.
+        sizes = np.sort(np.where(ordered == 0, np.nan, np.abs(ordered)))
+        usual = np.where(usual > 0, usual, _quantiles(sizes, 0.5)[0, ..., None])
+    ordered = np.sort(np.where(np.abs(ordered) > GROSS * usual, np.nan, ordered))
+    least, most = _quantiles(ordered, WINSORISED, 1 - WINSORISED)[..., None]
+    scale = _deviation(np.clip(ordered, least, most)) / NORMAL_WINSORISED_SD
+    if not scale.all():
+        scale = np.where(scale > 0, scale, _deviation(ordered))
+    # Rounding noise in a constant is no variation.
+    return centre[..., 0], np.where(scale > 1e-12 * np.abs(centre[..., 0]), scale, 0), count
+
+
+def _deviation(table: Floats) -> Floats:
+    known = np.isfinite(table)
+    count, values = np.maximum(known.sum(axis=-1), 1), np.where(known, table, 0)
+    variance = np.square(values).sum(axis=-1) / count - np.square(values.sum(axis=-1) / count)
+    deviation: Floats = np.sqrt(np.maximum(variance, 0))
+    return deviation
