@@ -234,7 +234,7 @@ class Baseline(msgspec.Struct, dict=True):
         if abs(robust.mean(scores) - expected) < max(JOLT * sd, 1):
             return None
         seasonal = fit.season[c] and not self.segments and usual[0] >= 0 and np.median(usual) > 0
-        return usual * (ruler.value(expected) / np.median(usual) if seasonal else 1)
+        return usual * (ruler.value(np.array(expected)) / np.median(usual) if seasonal else 1)
 
     def clear(self, segment: str | None) -> None:
         """Forget the evidence against one segment, or against the whole stream."""
@@ -283,8 +283,9 @@ class Baseline(msgspec.Struct, dict=True):
 
     @cached_property
     def _clump(self) -> float:
-        """Novel records come in runs where any of their fields has a long memory."""
-        return max(self.gauge.clumps.values(), default=1.0)
+        """Novel records come in runs where their fields have long memories."""
+        memories = [*self.gauge.memories.values()] or [1.0]
+        return float(np.sqrt(max(memories) * np.median(memories)))
 
     @cached_property
     def _fields(self) -> Floats:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from monitor.core.baseline import NOVELTY, WHOLE, Baseline, Look
-from monitor.core.drift import explain, robust
+from monitor.core.drift import explain
 from monitor.core.drift.channels import means
 from monitor.core.drift.seasons import DAY
 from monitor.core.drift.tracker import Alarm
@@ -69,39 +69,35 @@ def _weight(alarm: Alarm) -> float:
 
 def _account(alarm: Alarm, baseline: Baseline, recent: Sequence[Window]) -> Account:
     channel, segments = alarm.channel, baseline.segments
-    windows = recent[-alarm.age :]
-    rows = Rows.join([window.summary.sample for window in windows])
+    gauge, windows, c = baseline.gauge, recent[-alarm.age :], alarm.index
+    parts = [window.summary.sample for window in windows]
+    expected, units, fixed = np.full(len(parts), alarm.expected), None, False
     if segments and channel.segment is not None:
-        g, usual = segments.names.index(channel.segment), None
-        rows, column = (
-            rows[baseline.group(rows) == g],
-            segments.columns[alarm.index % len(segments.columns)],
-        )
-        if channel.field in baseline.gauge.rulers:
-            j = baseline.gauge.schema.places[channel.field]
-            usual = float(segments.centre[g, j]), float(segments.scale[g, j])
-        mean = float(robust.mean(baseline.measure(rows)[:, column]))
-        case = explain.Case(alarm, baseline.gauge, rows, mean, alarm.expected, False, usual)
-        return explain.tell(case)
+        g, c = segments.names.index(channel.segment), segments.columns[c % len(segments.columns)]
+        parts = [Rows.join(parts)]
+        parts, expected = [parts[0][baseline.group(parts[0]) == g]], expected[:1]
+        if channel.field in gauge.rulers:
+            j = gauge.schema.places[channel.field]
+            units = float(segments.centre[g, j]), float(segments.scale[g, j])
+    elif fit := baseline.tracker.fit:
+        expected = np.array([fit.expected(window.local)[c] for window in windows])
+        fixed = not fit.season[c] and (channel.change != "location" or abs(expected[0]) < 0.05)
 
-    fit, c = baseline.tracker.fit, alarm.index
-    assert fit is not None
-    counts = np.array([len(window.summary.sample) + 1e-9 for window in windows])
-    expected = float(np.average([fit.expected(w.local)[c] for w in windows], weights=counts))
-    mean = expected + alarm.shift
+    rows, sizes = Rows.join(parts), np.array([len(part) for part in parts])
     if channel in WHOLE:
-        seen = np.array(
-            [means(baseline.read_whole(window))[WHOLE.index(channel)] for window in windows]
+        sizes = np.ones(len(windows), int)
+        values = np.array([means(baseline.read_whole(w))[WHOLE.index(channel)] for w in windows])
+    elif channel.change in ("spread", "relation", "dominance", "words"):  # each window by itself
+        values = np.concatenate([baseline.measure(part)[:, c] for part in parts])
+    else:
+        values = baseline.measure(rows)[:, c]
+    window = np.repeat(np.arange(len(sizes)), sizes)
+    known = ~np.isnan(values)
+    return explain.tell(
+        explain.Case(
+            alarm, gauge, rows, values[known], expected[window][known], window[known], fixed, units
         )
-        mean = float(robust.mean(seen, counts)) if robust.count(seen) else mean
-    elif channel.change not in ("relation", "direction") and len(rows):
-        seen = np.concatenate([baseline.measure(w.summary.sample)[:, c] for w in windows[-32:]])
-        mean = float(robust.mean(seen)) if robust.count(seen) else mean
-    elif channel.change == "relation":
-        seen = baseline.measure(windows[-1].summary.sample)[:, c]
-        mean = float(robust.mean(seen)) if len(seen) >= 100 and robust.count(seen) else mean
-    fixed = not fit.season[c] and (channel.change != "location" or abs(expected) < 0.05)
-    return explain.tell(explain.Case(alarm, baseline.gauge, rows, mean, expected, fixed))
+    )
 
 
 def novelty(
@@ -146,7 +142,15 @@ def novelty(
             return alarms, []
         seen = pattern()
         fields = [change.name for change in seen.changes]
-        everyone = max(rate, window.summary.sample.novel[-LAST:].mean()) > 0.5
+        everyone = (
+            max(
+                rate,
+                np.concatenate([w.summary.sample.novel for w in recent[-LAST:]])[
+                    -min(LAST, 2 * novel) :
+                ].mean(),
+            )
+            > 0.5
+        )
         apart = not ordered and (not everyone or (seen.tight and len(fields) > 1))
         lone_value = len(fields) == 1 and any(a.channel.change == "unseen" for a in drifts)
         if not apart or lone_value or incidents.of("drift"):
@@ -157,7 +161,8 @@ def novelty(
             baseline.tracker.clear([alarm.index])
             return alarms, []
         slight = rate < max(SCATTERED[0], SCATTERED[1] * usual)
-        if (slight and not seen.tight) or rate < 2 * usual or (not apart and alarm.age < 3):
+        moved = not apart and (alarm.age < 3 or len(fields) <= 1)  # for drift to tell
+        if (slight and not seen.tight) or rate < 2 * usual or moved:
             return alarms, []
     baseline.tracker.clear([a.index for a in caused if a.channel.segment is None])
     return [a for a in alarms if a not in caused], [finding]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.core.alerts import Change
-from monitor.core.arrays import Floats
+from monitor.core.arrays import Floats, Ints
 from monitor.core.drift import distances, texts
 from monitor.core.drift.gauge import Gauge
 from monitor.core.drift.tokens import find
@@ -35,10 +35,19 @@ class Case:
     alarm: Alarm
     gauge: Gauge
     rows: Rows
-    mean: float  # of the channel, over those windows
-    expected: float  # likewise
+    seen: Floats  # the channel's value for each record that has one
+    due: Floats  # what was expected of its window
+    window: Ints
     fixed: bool  # the baseline's own values are what was expected: no season, and no new level
     usual: tuple[float, float] | None = None  # a segment's centre and scale
+
+    @property
+    def expected(self) -> float:
+        return float(self.due.mean()) if len(self.due) else self.alarm.expected
+
+    @property
+    def mean(self) -> float:
+        return float(self.seen.mean()) if len(self.seen) else self.expected + self.alarm.shift
 
     @property
     def name(self) -> str:
@@ -65,7 +74,7 @@ def tell(case: Case) -> Account:
     channel, effect = case.alarm.channel, round(case.alarm.effect, 3)
     name = channel.field
     hidden = case.gauge.schema.sensitive & {name} and channel.kind != "quality"
-    if hidden or (channel.change in ("location", "spread") and not len(case.values)):
+    if hidden or (channel.change in ("location", "spread") and not len(case.seen)):
         phrase = f"{name} {case.verb}" if channel.change in VERBS else f"{name} changed"
         return Account(phrase, (Change(name, channel.change, effect, None, None),))
     phrase, before, after, value = TELLERS[channel.change](case)
@@ -118,10 +127,11 @@ def _location(case: Case) -> Told:
     ruler, (centre, scale) = case.gauge.rulers[case.name], case.usual or (0.0, 1.0)
     if case.usual is None and case.gauge.schema.segment is not None:
         before = float(np.median(baseline))
-    elif abs(score := float(ruler.score(np.array([(after - centre) / scale]))[0])) < 3:
-        before = centre + scale * ruler.value(score - case.mean + case.expected)
     else:
-        before = centre + scale * ruler.value(case.expected)
+        means = np.bincount(case.window, case.seen) / np.maximum(np.bincount(case.window), 1)
+        before = centre + scale * float(
+            np.median(ruler.value(case.seen - means[case.window] + case.due))
+        )
     clause = f"median {amount(after, before)} where {amount(before, after)} is usual"
     return f"{case.name} {case.verb}: {clause}", before, after, None
 

@@ -31,7 +31,7 @@ class Gauge(msgspec.Struct, frozen=True, dict=True):
     vectors: dict[str, Vector] = {}
     pairs: list[tuple[str, str, float]] = []
     clumps: dict[str, float] = {}  # neighbouring records that are worth one independent record
-    idle: set[tuple[str, str]] = set()  # fields' channels that would only repeat their location
+    memories: dict[str, float] = {}  # likewise, but across windows too
 
     def made(self, names: Collection[str], raw: Sequence[Rows], scaled: Floats) -> "Gauge":
         """With these fields' parts made anew, from windows and their numbers as judged."""
@@ -71,11 +71,11 @@ class Gauge(msgspec.Struct, frozen=True, dict=True):
                 new.clumps[field.name] = float(clump)
         small = len(rows) < 2 * numbers.FEW * len(raw)
         for field, memory in zip(schema.numbers, numbers.clumps(scores, window * 0), strict=True):
-            # A signal with a memory reaches its tails by wandering, and not by chance.
-            if field.name in names and memory > LONG_MEMORY:
-                new.idle.add((field.name, "tails"))
-                if len(rows) < numbers.FEW * len(raw):  # its spread would be its slope
-                    new.idle.add((field.name, "spread"))
+            if field.name in names:
+                new.memories[field.name] = float(memory)
+            if field.name in names and memory > LONG_MEMORY and len(rows) < numbers.FEW * len(raw):
+                # So few readings of such a signal differ by its slope, and not by noise.
+                new.clumps[field.name] = len(rows) / len(raw)
         for a, b, r in numbers.related(np.where([f.scored for f in schema.numbers], scores, 0)):
             pair = schema.numbers[a].name, schema.numbers[b].name
             if names & {*pair} and (not small or abs(r) >= numbers.RELATED):
@@ -91,7 +91,7 @@ class Gauge(msgspec.Struct, frozen=True, dict=True):
             *({name: part for name, part in each.items() if name in kept} for each in parts),
             pairs=[pair for pair in self.pairs if {*pair[:2]} <= kept],
             clumps={name: clump for name, clump in self.clumps.items() if name in kept},
-            idle={(name, change) for name, change in self.idle if name in kept},
+            memories={name: each for name, each in self.memories.items() if name in kept},
         )
 
     @cached_property
@@ -120,8 +120,8 @@ class Gauge(msgspec.Struct, frozen=True, dict=True):
     def _worth(self, channel: Channel) -> float:
         if channel.kind == "quality":
             return 1.0
-        if (channel.field, channel.change) in self.idle:
-            return 0.0
+        if channel.change == "tails" and self.memories[channel.field] > LONG_MEMORY:
+            return 0.0  # it reaches its tails by wandering, which its location already tells
         partner = channel.value if channel.change == "relation" else None
         return 1 / max(self.clumps.get(name or "", 1.0) for name in (channel.field, partner))
 

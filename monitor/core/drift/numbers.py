@@ -17,6 +17,7 @@ FURTHEST = 6.0  # the highest score, so that one wild value cannot move a window
 REFERENCE = 1001  # quantiles kept to describe the baseline
 RELATED = 0.3  # the least correlation at which a field's best partner is watched
 SPARE_PAIRS = 15  # the strongest pairs are watched however weak: all of them, up to six fields
+FEWEST = 4  # records in a window, for it to have a spread
 FEW = 8  # records in a window, below which its own spread says too little to scale by
 
 
@@ -49,9 +50,10 @@ class Ruler(msgspec.Struct, frozen=True):
     def score(self, values: Floats) -> Floats:
         return _scores(values[:, None].copy(), *stack([self]))[:, 0]
 
-    def value(self, score: float) -> float:
-        edge = min(max(score, self.scores[0]), self.scores[-1])
-        return float(np.interp(score, self.scores, self.knots) + np.sinh(score - edge) * self.scale)
+    def value(self, scores: Floats) -> Floats:
+        beyond = scores - np.clip(scores, self.scores[0], self.scores[-1])
+        result: Floats = np.interp(scores, self.scores, self.knots) + np.sinh(beyond) * self.scale
+        return result
 
 
 def reference(values: Floats) -> Floats:
@@ -158,7 +160,7 @@ def measure(numbers: Floats, scores: Floats, tails: Floats, pairs: Floats, out: 
                 sd[j] += scores[i, j] ** 2
     mean /= count
     sd = np.sqrt(np.maximum(sd / count - mean**2, 1e-12))
-    unbias = np.sqrt(count / (count - 1))
+    unbias = np.where(count >= FEWEST, np.sqrt(count / (count - 1)), np.nan)
     for i in range(n):
         for j in range(p):
             z, x = scores[i, j], numbers[i, j]

@@ -20,6 +20,7 @@ QUARANTINE = 16  # windows wait this long to be learned, since an alarm comes af
 TESTS = 3  # independent chances of a false alarm that a channel's moving averages amount to
 PINNED_WINDOWS, PINNED_SECONDS = 200, 4 * 7 * seasons.DAY  # a pinned baseline is then complete
 COSTLY = 250_000  # cells of history, beyond which a fit is made less often
+YOUNG = 15 * seasons.DAY
 CREEP = {False: 0.25, True: 0.5}  # standard deviations that a pinned or following level may move
 
 
@@ -110,7 +111,9 @@ class Tracker(msgspec.Struct, dict=True):
         self.moments += _moments(reading)
         self.waiting.append(History.of(reading, time))
         ripe, self.waiting = self.waiting[:-QUARANTINE], self.waiting[-QUARANTINE:]
-        self.learned += [line for line in ripe if not (line.suspect[0] and np.isnan(time))]
+        # Until seasons are known, a past incident may have been the first night or weekend.
+        young = time == time and self.history.seconds < YOUNG
+        self.learned += [line for line in ripe if young or not line.suspect[0]]
         self.windows += sum(not line.suspect[0] for line in ripe)
         due = max(4, min(self.windows, MOST_WINDOWS) // 6)
         if rules.window:
@@ -256,6 +259,8 @@ class Tracker(msgspec.Struct, dict=True):
         far &= np.abs(moved) > self._threshold(rules) * self.anchor[1]
         far &= ~(self._rises & (moved < 0))
         fit.profile[:, far] -= moved[far]
+        # Should it recover, only a further move is news again.
+        self.anchor[1, far] = 1.5 * np.abs(moved[far]) / self._threshold(rules)
         self.state[ev.SHIFT, far], self.state[ev.AGE, far] = moved[far], self.windows
 
 

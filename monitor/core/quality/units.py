@@ -42,6 +42,7 @@ class Units(msgspec.Struct):
     faults: dict[str, Fault] = {}
     doubts: dict[str, list[float]] = {}  # the values since a jolt, while they are few
     drifting: set[str] = set()  # jolted, and found to be no change of unit
+    previous: Floats = msgspec.field(default_factory=lambda: np.empty(0))  # each number's last size
 
     def follow(self, rows: Rows, schema: Schema, ends: Floats, jolt: Jolt) -> None:
         """`ends` has the low and the high end of each number's baseline."""
@@ -56,17 +57,32 @@ class Units(msgspec.Struct):
             if name in self.faults:
                 self._continue(name, values)
             elif (usual := jolt(name, rows[-LAST:])) is not None:
-                self._decide(name, values, _sizable(usual), doubts.get(name))
+                previous = self.previous[schema.places[name]] if len(self.previous) else np.nan
+                self._decide(name, values, _sizable(usual), doubts.get(name), previous)
+        sizes = np.abs(last).mean(axis=0) if len(last) else self.previous
+        if len(self.previous) == len(sizes):
+            kept = [schema.places[name] for name in self.doubts]
+            sizes[kept] = self.previous[kept]
+        self.previous = sizes
 
-    def _decide(self, name: str, values: Floats, usual: Floats, doubt: list[float] | None) -> None:
+    def _decide(
+        self, name: str, values: Floats, usual: Floats, doubt: list[float] | None, previous: float
+    ) -> None:
         if len(usual) < 2 * LAST:
             return
         gathered = np.append(doubt or [], values)
         later = gathered[len(gathered) // 2 :] if len(values) > 2 * LAST else gathered
         ratio = np.median(np.abs(values[-LAST:])) / np.median(np.abs(usual))
-        if len(later) >= LEAST_VALUES and (conversion := _conversion(later, usual)):
+        conversion = _conversion(later, usual) if len(later) >= LEAST_VALUES else None
+        # A signal that slid down to a tenth has not changed its unit.
+        slid = abs(np.log(np.median(np.abs(values[-LAST:])) / (previous + 1e-300))) < 0.6 * abs(
+            np.log(ratio)
+        )
+        if conversion and not slid:
             self.faults[name] = Fault(conversion, float(np.median(usual)), float(np.median(later)))
-        elif 1 / GROSS < ratio < GROSS or (doubt is not None and len(later) >= LEAST_VALUES):
+        elif (
+            slid or 1 / GROSS < ratio < GROSS or (doubt is not None and len(later) >= LEAST_VALUES)
+        ):
             self.drifting.add(name)
         else:
             self.doubts[name] = gathered.tolist() if len(values) < LEAST_VALUES else []
