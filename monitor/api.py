@@ -14,7 +14,7 @@ from monitor.core.batch import Batch
 from monitor.core.snapshot import Snapshot
 from monitor.core.stream import Stream
 from monitor.decoding.columns import Record
-from monitor.decoding.decoder import from_objects, timed, untimed
+from monitor.decoding.decoder import check_time_field, from_objects, timed, untimed
 from monitor.decoding.frames import flattened
 from monitor.decoding.rejects import Rejected
 from monitor.decoding.times import Clock
@@ -67,6 +67,8 @@ class Monitor:
         The result has one score a record, and does not depend on how the records are grouped.
         """
         batch = self._batch(data)
+        if not self._records:
+            check_time_field(batch, self._settings.time, "the data")
         batch = replace(batch, offset=batch.offset + self._records)
         self._records += len(batch)
         return self._stream.feed(timed(batch, self._settings.time, self._clock), explain=True)

@@ -56,6 +56,10 @@ def replay(
     baseline: Annotated[Text, _setting("Whether it follows the data.", "pinned|following")] = None,
     min_effect: Annotated[Text, _setting("The least change that matters, in sd.", "SD")] = None,
     detector: Annotated[Text, _setting("Another change detector, such as adwin.", "NAME")] = None,
+    accept_after: Annotated[Text, _setting("Windows until a new normal is taken.", "N")] = None,
+    max_segments: Annotated[Text, _setting("The most that get their own baseline.", "N")] = None,
+    ordered: Annotated[Text, _setting("Records are successive readings.", "true|false")] = None,
+    pages: Annotated[Text, _setting("The kinds of alert that page.", "A,B")] = None,
     other: Annotated[
         list[str] | None,
         typer.Option(
@@ -84,6 +88,7 @@ def replay(
     flags = dict(locals())
     from monitor.config.load import load_stream, stream_settings
     from monitor.config.stream import StreamSettings, merged
+    from monitor.replay.ahead import reading
 
     written = {key: flags[key] for key in StreamSettings.__struct_fields__ if flags.get(key)}
     written.pop("labels", None)  # the flag is a file, and the setting a topic
@@ -98,9 +103,11 @@ def replay(
         name = stream or ("stdin" if file == "-" else Path(file).name.split(".")[0] or "replay")
         settings = stream_settings(written)
 
-    from monitor import replay
+    with reading(file, settings) as read:
+        from monitor.replay.outputs import Paths
+        from monitor.replay.run import run
 
-    raised = replay.replay(file, name, settings, replay.Paths(alerts, scores, report), labels)
+        raised = run(file, read, name, settings, Paths(alerts, scores, report), labels)
     if fail_on_alert and raised:
         raise typer.Exit(1)
 

@@ -2,6 +2,6 @@
 
 from monitor.decoding.decoder import Decoder, dead_letters
 from monitor.decoding.registry import Paused
-from monitor.decoding.rejects import HARMLESS, REASONS
+from monitor.decoding.rejects import REASONS
 
-__all__ = ["HARMLESS", "REASONS", "Decoder", "Paused", "dead_letters"]
+__all__ = ["REASONS", "Decoder", "Paused", "dead_letters"]

@@ -9,14 +9,15 @@ from msgspec.structs import replace
 
 from monitor.config.formats import RegistrySettings
 from monitor.config.stream import StreamSettings
-from monitor.core.batch import Batch
+from monitor.core.batch import HARMLESS, Batch
 from monitor.decoding.columns import Columns, Record
 from monitor.decoding.envelopes import unwrap
 from monitor.decoding.frames import blanked
 from monitor.decoding.parsing import Text, parse_all, parse_one
 from monitor.decoding.registry import Registry, framed
-from monitor.decoding.rejects import HARMLESS, LARGEST, REASONS, Rejected
+from monitor.decoding.rejects import LARGEST, REASONS, Rejected
 from monitor.decoding.times import Clock
+from monitor.errors import UserError, suggestion
 from monitor.records import Headers, Outgoing, Records
 
 
@@ -88,6 +89,13 @@ def timed(batch: Batch, field: str | None, clock: Clock) -> Batch:
     time, unread = clock.read(batch.frame.get_column(field, default=absent))
     frame = blanked(batch.frame, unread.keys() - batch.rejected.keys())
     return replace(batch, frame=frame, time=time, rejected=unread | batch.rejected)
+
+
+def check_time_field(first: Batch, field: str | None, source: str) -> None:
+    """A mistyped name would otherwise reject every record."""
+    if field and first.frame.width and field not in first.frame:
+        hint = suggestion(field, first.frame.columns)
+        raise UserError(f"{source} has no time field {field!r}; {hint}")
 
 
 def dead_letters(settings: StreamSettings, records: Records, batch: Batch) -> list[Outgoing]:

@@ -30,7 +30,6 @@ REASONS = {
     "deleted": "it says that a row was deleted",
     "snapshot": "it is Debezium's copy of an old row",
 }
-HARMLESS = frozenset({"tombstone", "deleted", "snapshot"})  # a healthy topic has these too
 
 
 class Rejected(Exception):

@@ -56,10 +56,13 @@ def _vectors(name: str, values: list[list[Any] | None]) -> pl.Series | None:
 
 def _text(name: str, values: list[Any]) -> pl.Series:
     """Mixed values. A float is spelled as a column of floats is when it is read as a category."""
-    floats = pl.Series([v if type(v) is float else None for v in values], dtype=pl.Float64)
-    others = [v if type(v) is str else None if type(v) is float else _spelled(v) for v in values]
-    spelled = floats.cast(pl.String).str.strip_suffix(".0")
-    return pl.Series(name, others, pl.String).fill_null(spelled)
+    rows = [row for row, value in enumerate(values) if type(value) is not float]
+    others, floats = [values[row] for row in rows], values.copy()
+    for row in rows:
+        floats[row] = None
+    text = pl.Series(name, floats, pl.Float64).cast(pl.String).str.strip_suffix(".0")
+    spelled = [value if type(value) is str else _spelled(value) for value in others]
+    return text.scatter(rows, pl.Series(spelled, dtype=pl.String))
 
 
 def _spelled(value: Any) -> str | None:

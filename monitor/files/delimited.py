@@ -10,11 +10,10 @@ from monitor.config.stream import StreamSettings
 from monitor.core.batch import Batch
 from monitor.decoding.columns import named_fields
 from monitor.decoding.decoder import untimed
+from monitor.decoding.frames import blanked
 from monitor.decoding.rejects import LARGEST
 from monitor.files.cells import Cells
 from monitor.files.layout import Layout, column_names, find_layout
-
-Row = list[str]
 
 TOTALS = {"total", "totals", "grand total", "sum"}
 
@@ -26,44 +25,53 @@ def read_csv(blocks: Iterator[list[str]], settings: StreamSettings, source: str)
         return
     layout = find_layout(lines, source)
     names = column_names(layout.header, [*named_fields(settings), *settings.ignore], source)
-    cells = Cells(settings, layout.delimiter, source)
-    lines = lines[layout.start :]
+    tidier, lines = Cells(settings, layout.delimiter, source), lines[layout.start :]
     for following in chain(blocks, [None]):
-        rows, rejected, lines = _rows(lines, layout, is_last=following is None)
-        lines += following or []
-        if following is None and _ends_in_totals(rows):
-            rejected[len(rows) - 1], rows[-1] = "totals", [""] * len(names)
-        if rows:
-            flat = list(chain.from_iterable(rows))
-            text = [pl.Series(n, flat[j :: len(names)], pl.String) for j, n in enumerate(names)]
-            yield untimed(cells.tidied(pl.DataFrame(text)), len(rows), rejected)
+        cells, rejected, taken = _split(lines, layout, is_last=following is None)
+        lines = lines[taken:] + (following or [])
+        if cells:
+            columns = {name: cells[j :: len(names)] for j, name in enumerate(names)}
+            frame = pl.DataFrame(columns, schema=dict.fromkeys(names, pl.String))
+            if following is None and _ends_in_totals(columns[names[0]]):
+                rejected[frame.height - 1] = "totals"
+            yield untimed(tidier.tidied(blanked(frame, rejected)), frame.height, rejected)
 
 
-def _rows(lines: list[str], layout: Layout, is_last: bool) -> tuple[list[Row], dict[int, str], Row]:
-    """The rows, those of them that are rejected, and the lines of a row that has yet to end."""
-    rows: list[Row] = []
-    width, rejected, at = len(layout.header), {}, 0
+def _split(
+    lines: list[str], layout: Layout, is_last: bool
+) -> tuple[list[str], dict[int, str], int]:
+    """Every row's cells in one list, the rejected rows, and how many lines were taken.
+
+    A row whose quotes are still open at the end is left for the next block.
+    """
+    cells: list[str] = []
+    (delimiter, header, _), rejected, at = layout, {}, 0
+    width, unusual_starts = len(header), ("", " ", header[0])
     while at < len(lines):
-        row, taken = _row(lines, at, layout)
-        unended = row is None and at + taken == len(lines) and not is_last
-        if unended and sum(map(len, lines[at:])) <= LARGEST:
-            break
-        line, at = lines[at], at + (1 if row is None else taken)
-        if row is not None and (not "".join(row).strip() or row[:width] == layout.header):
-            continue  # blank, or the header again where files were joined
+        line = lines[at]
+        row, taken = _quoted(lines, at, layout) if '"' in line else (line.split(delimiter), 1)
+        if row is None:
+            if at + taken == len(lines) and not is_last and sum(map(len, lines[at:])) <= LARGEST:
+                break
+            at += 1
+        else:
+            at += taken
+            if len(row) == width and row[0] not in unusual_starts and len(line) <= LARGEST:
+                cells += row
+                continue
+            if not "".join(row).strip() or row[:width] == header:
+                continue  # blank, or the header again where files were joined
         if row is None or len(line) > LARGEST or not _fits(row, width):
             fault = "malformed" if row is None else "wrong_columns"
-            rejected[len(rows)] = "too_large" if len(line) > LARGEST else fault
+            rejected[len(cells) // width] = "too_large" if len(line) > LARGEST else fault
             row = [""] * width
-        rows.append(row[:width])
-    return rows, rejected, lines[at:]
+        cells += row[:width]
+    return cells, rejected, at
 
 
-def _row(lines: list[str], at: int, layout: Layout) -> tuple[Row | None, int]:
+def _quoted(lines: list[str], at: int, layout: Layout) -> tuple[list[str] | None, int]:
     """The row that starts at a line, and how many lines it takes. None if its quotes are amiss."""
     line, delimiter = lines[at], layout.delimiter
-    if '"' not in line:
-        return line.split(delimiter), 1
     onward = (f"{lines[later]}\n" for later in range(at, len(lines)))
     reader = csv.reader(onward, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
@@ -76,10 +84,10 @@ def _row(lines: list[str], at: int, layout: Layout) -> tuple[Row | None, int]:
     return None if swallowed_others else row, reader.line_num
 
 
-def _ends_in_totals(rows: list[Row]) -> bool:
-    first_cells = [row[0].strip(" :").casefold() for row in rows]
-    return len(rows) > 1 and first_cells[-1] in TOTALS and first_cells.count(first_cells[-1]) == 1
-
-
-def _fits(row: Row, width: int) -> bool:
+def _fits(row: list[str], width: int) -> bool:
     return len(row) == width or (len(row) > width and not "".join(row[width:]).strip())
+
+
+def _ends_in_totals(first_column: list[str]) -> bool:
+    *others, last = (cell.strip(" :").casefold() for cell in first_column)
+    return last in TOTALS and bool(others) and last not in others

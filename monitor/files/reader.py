@@ -13,12 +13,12 @@ import polars as pl
 from msgspec.structs import replace
 
 from monitor.config.stream import StreamSettings
-from monitor.core.batch import Batch
-from monitor.decoding.decoder import from_json, timed, untimed
+from monitor.core.batch import HARMLESS, Batch
+from monitor.decoding.decoder import check_time_field, from_json, timed, untimed
 from monitor.decoding.frames import flattened
-from monitor.decoding.rejects import HARMLESS, REASONS
+from monitor.decoding.rejects import REASONS
 from monitor.decoding.times import Clock
-from monitor.errors import UserError, suggestion
+from monitor.errors import UserError
 from monitor.files.delimited import read_csv
 from monitor.files.source import Source, opened
 
@@ -53,13 +53,12 @@ def read(
             return
         _refuse_unreadable(first, source.name)
         field, clock = settings.time, Clock(settings)
-        if field and field not in first.frame:
-            if need_time and first.frame.width:
-                hint = suggestion(field, first.frame.columns)
-                raise UserError(f"{source.name} has no time field {field!r}; {hint}")
-            field = field if need_time else None
-        elif field:
+        if field and field in first.frame:
             _settle_times(first, field, clock, path, settings)
+        elif need_time:
+            check_time_field(first, field, source.name)
+        else:
+            field = None
         count = 0
         for batch in chain([first], batches):
             yield timed(replace(batch, offset=batch.offset + count), field, clock)

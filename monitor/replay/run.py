@@ -1,6 +1,6 @@
 """The replay loop: read a batch, feed the stream, write what it says."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -17,13 +17,14 @@ from monitor.core.stream import Stream
 from monitor.decoding.columns import named_fields
 from monitor.errors import UserError, suggestion
 from monitor.labels import replayed
+from monitor.replay.ahead import Reading
 from monitor.replay.cadence import Extent, for_source
 from monitor.replay.outputs import Paths, created
 from monitor.replay.summary import show
 
 
-def replay(
-    path: str, name: str, settings: StreamSettings, paths: Paths, labels: str | None = None
+def run(
+    path: str, read: Reading, name: str, settings: StreamSettings, paths: Paths, labels: str | None
 ) -> list[Alert]:
     """Writes the outputs, prints a summary, and returns every alert."""
     if [path, labels, settings.reference].count("-") > 1:
@@ -32,7 +33,7 @@ def replay(
     alerts: list[Alert] = []
     extent = Extent()
     with _progress_bar(name) as progress:
-        batches = _checked(files.read(path, settings, progress=progress), settings, path, notes)
+        batches = _checked(read(progress), settings, path, notes)
         stream = Stream(name, settings)
         if settings.reference:
             stream.learn_from(files.read(settings.reference, settings, need_time=False))
@@ -81,7 +82,7 @@ def _checked(
 
 
 @contextmanager
-def _progress_bar(name: str) -> Iterator[files.reader.Progress]:
+def _progress_bar(name: str) -> Iterator[Callable[[float | None], None]]:
     console = Console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
     with Progress(

@@ -101,7 +101,7 @@ def _window(rate: float, settings: StreamSettings) -> tuple[object, str]:
     usual = window = Duration(settings.window.seconds)
     if rate * usual < FEWEST:
         enough = (each for each in ROUND_DURATIONS if rate * each >= FEWEST)
-        window = Duration(min(next(enough, LONGEST), max(LONGEST, usual, 1 / rate)))
+        window = Duration(min(next(enough, ROUND_DURATIONS[-1]), max(LONGEST, usual, 1 / rate)))
         window = min((each for each in ROUND_DURATIONS if each >= 0.99 * window), default=window)
     elif rate * usual > MOST:
         window = max((d for d in ROUND_DURATIONS if rate * d <= MOST), default=ROUND_DURATIONS[0])

@@ -1,0 +1,105 @@
+"""Reads a large file in a second process, while the first one runs the engine.
+
+A thread would not help, since parsing holds the GIL. Nothing heavy is imported at the top, so
+that both processes load their libraries at the same time.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+import msgspec
+
+from monitor.config import values
+from monitor.config.stream import StreamSettings
+from monitor.errors import UserError
+
+if TYPE_CHECKING:
+    from monitor.core.batch import Batch
+
+Progress = Callable[[float | None], object]
+Reading = Callable[[Progress], Iterator["Batch"]]
+
+WORTH_IT = 32 << 20  # bytes; a smaller file is read before a second process has started
+
+
+@contextmanager
+def reading(path: str, settings: StreamSettings) -> Iterator[Reading]:
+    """A function that gives what `files.read` would."""
+    file = Path(path)
+    large = file.is_file() and file.stat().st_size >= WORTH_IT
+    if not large or file.suffix == ".parquet" or os.cpu_count() == 1:
+        yield partial(_read_here, path, settings)
+        return
+    written = msgspec.json.encode(settings, enc_hook=_written)
+    command = [sys.executable, "-P", "-m", __name__, path]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, env=environment, pipesize=1 << 20
+    ) as reader:
+        try:
+            assert reader.stdin
+            with reader.stdin:
+                reader.stdin.write(written)
+            yield partial(_receive, reader, path)
+        finally:
+            reader.kill()
+
+
+def _read_here(path: str, settings: StreamSettings, progress: Progress) -> Iterator["Batch"]:
+    from monitor import files
+
+    return files.read(path, settings, progress=progress)
+
+
+def _written(value: object) -> str:
+    if isinstance(value, values.Span):
+        return str(value.records or f"{value.seconds:f}s")
+    return f"{value:f}s"
+
+
+def _receive(reader: "subprocess.Popen[bytes]", path: str, progress: Progress) -> Iterator["Batch"]:
+    from monitor.core.batch import Batch
+    from monitor.core.packing import unpack
+
+    assert reader.stdout
+    while size := int.from_bytes(reader.stdout.read(8)):
+        if len(message := reader.stdout.read(size)) < size:
+            break
+        share, batch = unpack(message, tuple[float | None, Batch | str])
+        if isinstance(batch, str):
+            raise UserError(batch)
+        progress(share)
+        yield batch
+    if reader.wait():
+        raise UserError(f"the process that was reading {path} ended with {reader.returncode}")
+
+
+def _send(path: str, settings: StreamSettings, pipe: IO[bytes]) -> None:
+    from monitor.core.packing import pack
+
+    def send(share: float | None, batch: "Batch | str") -> None:
+        message = pack((share, batch))
+        pipe.write(len(message).to_bytes(8) + message)
+        pipe.flush()
+
+    shares: list[float | None] = [None]
+    try:
+        for batch in _read_here(path, settings, shares.append):
+            send(shares[-1], batch)
+    except UserError as error:
+        send(None, str(error))
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the first process answers Ctrl-C
+    given = msgspec.json.decode(sys.stdin.read(), type=StreamSettings, dec_hook=values.parse)
+    with suppress(BrokenPipeError):
+        _send(sys.argv[1], given, sys.stdout.buffer)
