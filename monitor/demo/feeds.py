@@ -50,9 +50,9 @@ def payments(rng: Rng, places: Ints) -> pl.DataFrame:
     """Prices rise. Later, fraud moves to where the model does not look."""
     n = len(places)
     risk, unseen = rng.normal(size=(2, n))
-    score = 1 / (1 + np.exp(6.5 - 3 * risk))
+    score = 1 / (1 + np.exp(12 - 7 * risk))
     fooled = _during(places, 42_000, 58_000) & (rng.random(n) < 0.6)
-    chance = np.where(fooled, 1 / (1 + np.exp(6.5 - 3 * unseen)), score)
+    chance = np.where(fooled, 1 / (1 + np.exp(12 - 7 * unseen)), score)
     prices = np.where(_during(places, 9_000, 32_000), 1.6, 1.0)
     return pl.DataFrame(
         {

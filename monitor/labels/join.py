@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from monitor.config.stream import StreamSettings
 from monitor.core.batch import Batch
-from monitor.core.encoding import hashed
+from monitor.core.encoding import LONGEST_WORD, as_text, hashed
 from monitor.core.health import Outcomes
-from monitor.core.health.outcomes import answers, text_of
+from monitor.core.health.outcomes import answers, column_of
 from monitor.decoding.times import Clock
 from monitor.errors import UserError
 from monitor.labels.store import Store
@@ -31,6 +31,12 @@ class Receiver(Protocol):
 def label_settings(settings: StreamSettings) -> StreamSettings:
     """How to decode the labels' topic. The join reads a label's time, which may be absent."""
     return replace(settings, topic=settings.labels.topic, time=None)
+
+
+def keys_of(frame: pl.DataFrame, settings: StreamSettings) -> pl.Series:
+    """A hash of each record's id, or null where it has none."""
+    ids = _filled(column_of(frame, settings.id))
+    return pl.Series(hashed(ids).view(np.int64)).set(ids.is_null(), None)
 
 
 class LabelJoin:
@@ -115,8 +121,13 @@ class LabelJoin:
     def _rows(self, batch: Batch, **times: pl.Series) -> pl.DataFrame:
         """The accepted records' answers, with the `key` of their id, null where there is none."""
         frame = batch.frame if batch.frame.width else pl.DataFrame(height=len(batch))
-        ids = text_of(frame, self._settings.id).str.strip_chars().replace("", None)
-        key = pl.when(ids.is_not_null()).then(pl.Series(hashed(ids).view(np.int64)))
+        key = keys_of(frame, self._settings)
         accepted = np.ones(len(batch), bool)
         accepted[list(batch.rejected)] = False
-        return answers(frame, self._settings).with_columns(key=key, **times).filter(accepted)
+        text = [_filled(column).str.head(LONGEST_WORD) for column in answers(frame, self._settings)]
+        return pl.DataFrame(text).with_columns(key=key, **times).filter(accepted)
+
+
+def _filled(column: pl.Series) -> pl.Series:
+    """As text, in which a blank is null."""
+    return as_text(column).str.strip_chars().replace("", None).alias(column.name)

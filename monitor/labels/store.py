@@ -2,6 +2,7 @@
 
 import hashlib
 import sqlite3
+from collections.abc import Iterator
 
 import msgspec
 import polars as pl
@@ -39,6 +40,11 @@ class Store:
             [msgspec.json.encode(keys.to_list()).decode()],
         )
         return pl.DataFrame(found.fetchall(), ROW, orient="row")
+
+    def everything(self) -> Iterator[pl.DataFrame]:
+        found = self._db.execute(f"SELECT * FROM {self._table}")
+        while rows := found.fetchmany(50_000):
+            yield pl.DataFrame(rows, ROW, orient="row")
 
     def write(self, rows: pl.DataFrame) -> None:
         self._db.executemany(

@@ -9,6 +9,7 @@ import polars as pl
 
 from monitor.config.health import Task
 from monitor.config.stream import StreamSettings
+from monitor.core.drift.fit import LEAST_WINDOWS
 from monitor.core.findings import Finding
 from monitor.core.health import figures
 from monitor.core.health.ledger import Cohort, Window
@@ -156,6 +157,8 @@ def _note(version: Version) -> str | None:
         exact = seen.sums[0, SIZED][0] / seen.labelled
         if exact > OFTEN_EXACT:
             return "Predictions often equal their labels. For classes, set model.task: classes."
+    if len(version.ledger.cohorts) >= LEAST_WINDOWS and not seen.labelled:
+        return "No usable label has come so far, so concept drift cannot be seen."
     usual = version.gauges[0].usual
     if usual.predictions and (version.coverage or 0) < STALLED * usual.labelled / usual.predictions:
         return "Labels have all but stopped, so concept drift would go unseen."

@@ -78,18 +78,24 @@ class Measure(msgspec.Struct, frozen=True):
             phrase = f"the model's mean absolute error rose {move}"
             change = Change(settings.prediction or "", "mae", new / (old or new) - 1, old, new)
             return Account(phrase, (change,))
-        metric = "recall" if self.name is not None else "accuracy"
-        where = "" if self.name in (None, model.positive) else f" on {label} {name}"
+        where = "" if self.name is None else f" on {label} {name}"
         if doubt and _effect(old, new) < _effect(doubt[0], doubt_now[0]) / 2:
-            old, new, metric = doubt[0], doubt_now[0], "confidence"
-            subject = f"the model's mean probability for the right class{where}"
+            old, new = doubt[0], doubt_now[0]
+            metric, words = "confidence", f"mean probability for the right class{where}"
+        elif self.name is None:
+            metric = words = "accuracy"
+        elif model.positive is None:
+            metric, words = "recall", f"recall{where}"
+        elif self.name == model.positive:
+            metric = words = "recall"
         else:
-            subject = f"the model's {'accuracy' if where else metric}{where}"
-        phrase = f"{subject} fell from {_share(1 - old, 1 - new)} to {_share(1 - new, 1 - old)}"
-        change = Change(
-            settings.prediction or "", metric, _effect(old, new), 1 - old, 1 - new, name
-        )
-        return Account(phrase, (change,))
+            metric, words = "false_positive_rate", "false positive rate"
+        effect = _effect(old, new)
+        if metric != "false_positive_rate":
+            old, new = 1 - old, 1 - new
+        move = f"{'rose' if new > old else 'fell'} from {_share(old, new)} to {_share(new, old)}"
+        change = Change(settings.prediction or "", metric, effect, old, new, name)
+        return Account(f"the model's {words} {move}", (change,))
 
     def _means(self, table: Table, model: Model, scale: float) -> list[float]:
         reading = self.reading(table, model, scale)

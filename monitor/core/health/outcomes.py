@@ -10,12 +10,13 @@ from monitor.core.encoding import LONGEST_WORD, as_numbers, as_text
 
 FEW_CLASSES = 20  # whole numbers with more distinct values than this are quantities
 OFTEN_EXACT = 0.3  # unless the model hits them exactly this often
+SYNONYMS = {"true": "1", "false": "0", "": None, "nan": None}
 
 
 class Outcomes(msgspec.Struct, frozen=True):
     """Predictions that have met their late labels.
 
-    `frame` has the columns of `answers`, with `at` and `known` for the moments of the prediction
+    `frame` has the columns of `answers` as text, with `at` and `known` for the moments of the prediction
     and of its label, and `weight`: 1, or -1 to take back a label that has been corrected.
     """
 
@@ -24,27 +25,25 @@ class Outcomes(msgspec.Struct, frozen=True):
 
 
 def answers(frame: pl.DataFrame, settings: StreamSettings) -> pl.DataFrame:
-    """The columns `version`, `prediction` and `label`, as text that is null where absent."""
-    return pl.DataFrame(
-        {
-            "version": text_of(frame, settings.model_version).str.head(LONGEST_WORD).fill_null(""),
-            "prediction": spelled(text_of(frame, settings.prediction)),
-            "label": spelled(text_of(frame, settings.label)),
-        }
-    )
+    """The columns `version`, `prediction` and `label`, null where absent."""
+    names = {
+        "version": settings.model_version,
+        "prediction": settings.prediction,
+        "label": settings.label,
+    }
+    return pl.DataFrame({role: column_of(frame, name) for role, name in names.items()})
 
 
-def text_of(frame: pl.DataFrame, name: str | None) -> pl.Series:
-    if name is None or name not in frame:
-        return pl.repeat(None, frame.height, dtype=pl.String, eager=True)
-    return as_text(frame[name])
+def column_of(frame: pl.DataFrame, name: str | None) -> pl.Series:
+    if name is not None and name in frame:
+        return frame[name]
+    return pl.Series(dtype=pl.String).clear(frame.height)
 
 
-def spelled(text: pl.Series) -> pl.Series:
+def spelled(text: str) -> str | None:
     """One spelling for a class, since the model and the labeller are different programs."""
-    value = pl.first().str.strip_chars().str.head(LONGEST_WORD).str.to_lowercase()
-    same = {"true": "1", "false": "0", "": None, "nan": None}
-    return text.to_frame().select(value.str.strip_suffix(".0").replace(same)).to_series()
+    text = text.strip()[:LONGEST_WORD].lower().removesuffix(".0")
+    return SYNONYMS.get(text, text)
 
 
 def infer_task(frame: pl.DataFrame, settings: StreamSettings) -> Task | None:
@@ -60,7 +59,8 @@ def infer_task(frame: pl.DataFrame, settings: StreamSettings) -> Task | None:
         return "classes"
     labelled = seen.drop_nulls("label")
     if np.all(values == np.round(values)):
-        exact = (labelled["prediction"] == labelled["label"]).sum() > OFTEN_EXACT * labelled.height
+        equal = as_text(labelled["prediction"]) == as_text(labelled["label"])
+        exact = equal.sum() > OFTEN_EXACT * labelled.height
         return "classes" if exact or len(np.unique(values)) <= FEW_CLASSES else "regression"
     unit = np.mean((values >= 0) & (values <= 1)) > 0.99
     return "probability" if unit and labelled["label"].n_unique() <= FEW_CLASSES else "regression"

@@ -14,8 +14,8 @@ import polars as pl
 from monitor.config.health import Task
 from monitor.config.stream import StreamSettings
 from monitor.core.arrays import Floats, Ints, Mask
-from monitor.core.encoding import LARGEST, as_numbers
-from monitor.core.health.outcomes import answers
+from monitor.core.encoding import LARGEST, LONGEST_WORD, as_numbers, as_text
+from monitor.core.health.outcomes import answers, spelled
 
 MOST_VERSIONS = 4
 MOST_CLASSES = 100  # the rarest beyond these are pooled
@@ -105,9 +105,9 @@ class Tally(msgspec.Struct, frozen=True):
 
 def by_version(frame: pl.DataFrame) -> list[tuple[str, pl.DataFrame]]:
     """The lines of each of the commonest versions."""
-    versions = frame["version"]
-    if frame.height and (versions == versions[0]).all():
-        return [(versions[0], frame)]
+    if frame["version"].null_count() == frame.height:
+        return [("", frame)] if frame.height else []
+    versions = as_text(frame["version"]).str.head(LONGEST_WORD).fill_null("")
     common = versions.value_counts().sort("count", "version", descending=True)["version"]
     return [(version, frame.filter(versions == version)) for version in common[:MOST_VERSIONS]]
 
@@ -132,9 +132,12 @@ class Pairs(NamedTuple):
             line, bins = np.where(np.isnan(error), -1, 0), np.searchsorted(OCTAVES, error)
             return cls(task, ("",), ~np.isnan(guess), line, guess >= truth, error, bins)
         if task == "classes":
-            classes, places = _coded(pl.concat([label, prediction]))
+            classes, places = _coded(label, prediction)
             actual, called = np.split(places, 2)
-            hit = (label == prediction).fill_null(False).to_numpy()
+            hit = actual == called
+            if POOLED in classes:  # two rare classes are not the same one
+                equal = (as_text(label) == as_text(prediction)).fill_null(False).to_numpy()
+                hit &= equal | (actual != classes.index(POOLED))
             line = np.where(called >= 0, actual, -1)
             return cls(task, classes, called >= 0, line, hit, np.zeros(len(hit)), called)
         classes, places = _coded(label)
@@ -178,23 +181,25 @@ class Pairs(NamedTuple):
         return [Table(0, self.classes, sums) for sums in np.split(np.column_stack(columns), groups)]
 
 
-def _numbers(text: pl.Series) -> Floats:
-    values = as_numbers(text)[0]
+def _numbers(column: pl.Series) -> Floats:
+    values = as_numbers(column)[0]
     return np.where(abs(values) <= LARGEST, values, np.nan)
 
 
-def _coded(text: pl.Series) -> tuple[tuple[str, ...], Ints]:
-    """The distinct values in order, and each value's place among them, or -1 for a null."""
-    names = text.drop_nulls().unique()
-    if len(names) > MOST_CLASSES:
+def _coded(*columns: pl.Series) -> tuple[tuple[str, ...], Ints]:
+    """The columns' classes in order, and each value's place among them, or -1 for none."""
+    text = pl.concat([as_text(column) for column in columns])
+    written = text.drop_nulls().unique()
+    if len(written) > MOST_CLASSES:
         counts = text.drop_nulls().alias("name").value_counts().sort("count", "name")
-        kept = counts["name"][-MOST_CLASSES:].to_list()
-        rare = text.is_not_null() & ~text.is_in(kept)
-        text = text.set(rare, POOLED)
-        names = text.drop_nulls().unique()
-    ordered = names.sort().to_list()
-    places = text.cast(pl.Enum(ordered)).to_physical().cast(pl.Int64).fill_null(-1)
-    return tuple(ordered), places.to_numpy()
+        written = counts["name"][-MOST_CLASSES:].append(pl.Series([POOLED])).unique()
+        text = text.set(text.is_not_null() & ~text.is_in(written.to_list()), POOLED)
+    names = [spelled(each) for each in written]
+    classes = sorted({name for name in names if name is not None})
+    place = {name: i for i, name in enumerate(classes)}
+    places = np.array([*(-1 if name is None else place[name] for name in names), -1])
+    codes = text.cast(pl.Enum(written)).to_physical().to_numpy()
+    return tuple(classes), places[np.nan_to_num(codes, nan=-1).astype(np.int64)]
 
 
 def _pooled(names: tuple[str, ...], lines: Floats) -> tuple[tuple[str, ...], Floats]:

@@ -77,7 +77,7 @@ class Version(msgspec.Struct):
     def _choose_gauges(self, settings: StreamSettings) -> None:
         positive = figures.positive_class(self.seen, self.task)
         if settings.model.positive is not None:
-            positive = spelled(pl.Series([str(settings.model.positive)])).item()
+            positive = spelled(str(settings.model.positive))
         if positive != self.positive and self.task == "probability":
             self.gauges = []  # what they took for errors were hits
         self.positive = positive
