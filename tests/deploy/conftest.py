@@ -1,2 +1,3 @@
 from tests.support.broker import real_kafka  # noqa: F401
 from tests.support.receiver import receiver  # noqa: F401
+from tests.support.service import monitors  # noqa: F401

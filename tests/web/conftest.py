@@ -11,7 +11,9 @@ from monitor.web.commands import Commands
 from monitor.web.server import serve
 from monitor.web.status import Status, StreamStatus
 from tests.support.broker import kafka, real_kafka, until  # noqa: F401
+from tests.support.receiver import receiver  # noqa: F401
 from tests.support.samples import snapshot
+from tests.support.service import monitors  # noqa: F401
 
 
 class Site:
