@@ -17,7 +17,7 @@ from monitor.decoding.columns import Record
 from monitor.decoding.decoder import check_time_field, from_objects, timed, untimed
 from monitor.decoding.frames import flattened
 from monitor.decoding.rejects import Rejected
-from monitor.decoding.times import Clock
+from monitor.decoding.times import TimeReader
 from monitor.errors import UserError
 from monitor.replay.cadence import for_source
 
@@ -55,7 +55,7 @@ class Monitor:
         spans = {"domain": domain, "time": time, "window": window, "warmup": warmup}
         fields = {"features": features, "ignore": ignore, "segment": segment}
         self._settings, _ = for_source(stream_settings(spans | fields | more))
-        self._stream, self._clock = Stream(name, self._settings, saved), Clock(self._settings)
+        self._stream, self._times = Stream(name, self._settings, saved), TimeReader(self._settings)
         if self._settings.reference and self._stream.needs_reference:
             path = self._settings.reference
             self._stream.learn_from(files.read(path, self._settings, need_time=False))
@@ -71,7 +71,7 @@ class Monitor:
             check_time_field(batch, self._settings.time, "the data")
         batch = replace(batch, offset=batch.offset + self._records)
         self._records += len(batch)
-        return self._stream.feed(timed(batch, self._settings.time, self._clock), explain=True)
+        return self._stream.feed(timed(batch, self._settings.time, self._times), explain=True)
 
     def finish(self) -> list[Alert]:
         """Close the last window, at the end of the data."""

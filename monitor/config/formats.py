@@ -1,5 +1,6 @@
 """How a stream's bytes are read, and where their schemas are kept."""
 
+import re
 from typing import Literal
 
 from monitor.config.values import Secret, Section
@@ -34,5 +35,7 @@ class RegistrySettings(Section, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if not self.url.reveal().startswith(("http://", "https://")):
             raise ValueError("url is not an address; write it like http://localhost:8081")
+        if self.token and not re.fullmatch(r"[!-~]+", self.token.reveal()):
+            raise ValueError("token is empty, or holds a space, a line break or non-ASCII text")
         if (self.username is None) != (self.password is None):
             raise ValueError("username and password go together; give both, or a token")

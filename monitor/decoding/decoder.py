@@ -16,16 +16,16 @@ from monitor.decoding.frames import blanked
 from monitor.decoding.parsing import Text, parse_all, parse_one
 from monitor.decoding.registry import Registry, framed
 from monitor.decoding.rejects import LARGEST, REASONS, Rejected
-from monitor.decoding.times import Clock
+from monitor.decoding.times import TimeReader
 from monitor.errors import UserError, suggestion
 from monitor.records import Headers, Outgoing, Records
 
 
 class Decoder:
-    """Decodes one topic. It keeps nothing between calls but the registry's schemas."""
+    """Decodes one topic. It holds no record back, so it has nothing to save."""
 
     def __init__(self, settings: StreamSettings, registry: RegistrySettings | None = None) -> None:
-        self._settings, self._clock = settings, Clock(settings)
+        self._settings, self._times = settings, TimeReader(settings)
         self._registry = Registry(registry)
         self._is_utf8 = codecs.lookup(settings.input.encoding).name.startswith("utf-8")
 
@@ -41,7 +41,7 @@ class Decoder:
             batch = from_objects(len(records.values), self._settings, read)
         known = np.where(records.timestamp > 0, records.timestamp, np.nan)  # Kafka's "none" is -1
         batch = replace(batch, partition=records.partition, offset=records.offset, time=known)
-        return timed(batch, self._settings.time, self._clock)
+        return timed(batch, self._settings.time, self._times)
 
     def _read(self, value: bytes | None, headers: Headers) -> Record:
         if value is None:
@@ -80,13 +80,13 @@ def untimed(frame: pl.DataFrame, height: int, rejected: dict[int, str]) -> Batch
     return Batch(frame, np.zeros(height, np.int64), np.arange(height), time, rejected)
 
 
-def timed(batch: Batch, field: str | None, clock: Clock) -> Batch:
+def timed(batch: Batch, field: str | None, times: TimeReader) -> Batch:
     """The batch with the times in `field`. A record without one is rejected: Kafka's timestamp
     may be years from the stream's own times."""
     if field is None:
         return batch
     absent = pl.repeat(None, len(batch), eager=True)
-    time, unread = clock.read(batch.frame.get_column(field, default=absent))
+    time, unread = times.read(batch.frame.get_column(field, default=absent), batch.partition)
     frame = blanked(batch.frame, unread.keys() - batch.rejected.keys())
     return replace(batch, frame=frame, time=time, rejected=unread | batch.rejected)
 

@@ -67,10 +67,13 @@ class Registry:
                 cache.clear()
         try:
             self._readers[key] = self._reader(key)
+            return self._readers[key]
         except Rejected as rejection:
-            self._failures[key] = rejection.reason, time.monotonic() + RETRY_UNKNOWN
-            raise
-        return self._readers[key]
+            reason = rejection.reason
+        except (KeyError, TypeError):
+            reason = "bad_schema"
+        self._failures[key] = reason, time.monotonic() + RETRY_UNKNOWN
+        raise Rejected(reason)
 
     def _reader(self, key: bytes) -> Reader:
         number = int.from_bytes(key[1:], signed=True)
@@ -122,6 +125,8 @@ class Registry:
         # A bare 404 comes from a proxy or a wrong address, and says nothing about the schema.
         if content.get("error_code") in (40401, 40402, 40403):
             raise Rejected("unknown_schema")
+        if answer.status_code == 404 and path.startswith("schemas/guids/"):
+            self._get(f"schemas/ids/{2**31 - 1}")  # a registry from before GUIDs answers this
         refused = answer.status_code in (401, 403)
         hint = "check its credentials" if refused else "check that it is up, and its url"
         raise Paused(f"the schema registry answered {answer.status_code} with no schema; {hint}")

@@ -1,83 +1,59 @@
-"""Event times, from epoch numbers and from dates as people spell them."""
+"""A stream's event times, from epoch numbers, dates as text, or typed moments."""
+
+from typing import Literal
 
 import numpy as np
 import polars as pl
 
 from monitor.config.stream import StreamSettings
-from monitor.core.arrays import Floats
+from monitor.core.arrays import Floats, Ints, Mask
 from monitor.core.encoding import as_numbers, as_text
 from monitor.core.inference import EPOCHS
+from monitor.decoding.dates import EITHER_ORDER, order_shown, read_dates, seconds
 
 UNITS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}  # in a second
 YEARS = (-62_135_596_800 + 86_400, 253_402_300_800 - 86_400)  # 1 to 9999, in epoch seconds
-
-_ISO_ZONED, _ISO_LOCAL = "%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M:%S%.f"
-_SPELLED = (
-    r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?<date>.+?)"
-    r"(?:(?:T|_|,? +(?:at )?)(?<hour>\d\d?):(?<minute>[0-5]\d)(?::(?<second>[0-6]\d(?:[.,]\d+)?))?"
-    r"\s?(?<half>[ap])?(?:\.?m\.?)? ?(?<zone>Z|UTC|GMT)?"
-    r"(?:(?<sign>[+-])(?<hours>\d\d):?(?<minutes>\d\d)?)?(?:\[.+\])?)?$"
-)
-_EITHER_ORDER = r"^(\d\d?)[/-](\d\d?)[/-](?:\d\d|\d{4})(?:\D|$)"
-_DATES = {  # a date's shape once its separators are spaces, and how to read it
-    r"^\d{4} \d\d? \d\d?$": "%Y %m %d",
-    r"^\d{4} \d\d?$": "%Y %m",
-    r"^\d\d? \d\d? \d{4}$": "{} %Y",
-    r"^\d\d? \d\d? \d\d$": "{} %y",
-    r"^\d\d? \pL+ \d{4}$": "%d %B %Y",
-    r"^\d\d? \pL+ \d\d$": "%d %B %y",
-    r"^\pL+ \d\d? \d{4}$": "%B %d %Y",
-}
-_COMPACT = r"^((?:19|20)\d\d)([01]\d)([0-3]\d)(?:T?(\d\d)(\d\d)(\d\d)?(Z)?)?$"
+HOUR = 3600
+STEP_BACK = 900  # seconds; more than records are out of order by, and less than the clocks go back
 
 
-class Clock:
-    """Reads a stream's `time` field. A time without a zone is in the stream's time zone."""
+class TimeReader:
+    """Reads the `time` field. A time without a zone is in the stream's time zone."""
 
     def __init__(self, settings: StreamSettings) -> None:
         self.date_order = settings.input.date_order
         self._unit, self._zone = settings.time_unit, settings.timezone
+        self._repeating: dict[int, float] = {}  # by partition, its last time in a repeated hour
 
-    def read(self, column: pl.Series) -> tuple[Floats, dict[int, str]]:
-        """Epoch seconds, and the reason for each row that has none."""
-        if column.dtype in (pl.Datetime, pl.Date):
-            time = self._seconds(
-                column.cast(pl.Datetime("us")) if column.dtype == pl.Date else column
-            )
-            numbers = np.full(len(column), np.nan)
-        else:
-            numbers = as_numbers(column)[0]
-            time = self._from_numbers(numbers)
-        unread = np.flatnonzero(np.isnan(time))
-        if len(unread) and (column.dtype == pl.String or column.dtype.is_numeric()):
-            time[unread] = self._from_text(as_text(column.gather(unread)).str.strip_chars())
+    def read(
+        self, column: pl.Series, partition: Ints | None = None
+    ) -> tuple[Floats, dict[int, str]]:
+        """Epoch seconds, and the reason for each row that has none.
+
+        Give `partition` when the rows are the stream's next ones, and not a mere look ahead.
+        """
+        time, local = self._as_written(column)
         time[~((YEARS[0] <= time) & (time <= YEARS[1]))] = np.nan
+        if self._zone != "UTC" and local.any():
+            time[local] = self._placed(time[local], None if partition is None else partition[local])
         bad = np.flatnonzero(np.isnan(time))
-        if not len(bad):
-            return time, {}
-        values = column.gather(bad)
-        unsettled = as_text(values).str.contains(_EITHER_ORDER).fill_null(False).to_numpy()
-        reasons = np.select(
-            [
-                values.is_null().to_numpy(),
-                np.isfinite(numbers[bad]) & (self._unit is None),
-                unsettled & (self.date_order is None),
-            ],
-            ["no_time", "time_unit", "date_order"],
-            "bad_time",
-        )
-        return time, dict(zip(bad.tolist(), reasons.tolist(), strict=True))
+        reasons = self._reasons(column.gather(bad)) if len(bad) else []
+        return time, dict(zip(bad.tolist(), reasons, strict=True))
 
     def settle_order(self, column: pl.Series) -> None:
-        """Take the order of day and month from dates that show it, such as 31/01/2026."""
-        if self.date_order or column.dtype != pl.String:
-            return
-        parts = (
-            column.str.extract_groups(_EITHER_ORDER).struct.unnest().cast(pl.Int64, strict=False)
-        )
-        first, second = ((part > 12).sum() for part in parts)
-        if first != second:
-            self.date_order = "day_first" if first > second else "month_first"
+        if self.date_order is None and column.dtype == pl.String:
+            self.date_order = order_shown(column)
+
+    def _as_written(self, column: pl.Series) -> tuple[Floats, Mask]:
+        if column.dtype in (pl.Datetime, pl.Date):
+            zone = getattr(column.dtype, "time_zone", None)
+            return seconds(column), np.full(len(column), zone is None)
+        time, local = self._from_numbers(as_numbers(column)[0]), np.zeros(len(column), bool)
+        unread = np.flatnonzero(np.isnan(time))
+        if len(unread):
+            text = as_text(column.gather(unread)).str.strip_chars()
+            time[unread], local[unread] = read_dates(text, self.date_order)
+        return time, local
 
     def _from_numbers(self, numbers: Floats) -> Floats:
         if self._unit:
@@ -88,81 +64,38 @@ class Clock:
             time[fits] = numbers[fits] / unit
         return time
 
-    def _from_text(self, text: pl.Series) -> Floats:
-        time, unread = np.full(len(text), np.nan), np.flatnonzero(text.is_not_null().to_numpy())
-        for read in (self._iso_zoned, self._iso_local, self._spelled):
-            if len(unread):
-                time[unread] = read(text.gather(unread))
-                unread = unread[np.isnan(time[unread])]
+    def _placed(self, clock: Floats, partition: Ints | None) -> Floats:
+        """What the zone's clocks showed, as epoch seconds.
+
+        In autumn an hour comes twice: its second pass starts where the records step back.
+        """
+        time, second = self._in_zone(clock, "earliest"), self._in_zone(clock, "latest")
+        if (skipped := np.isnan(time)).any():  # in spring, by a clock that was not put forward
+            time[skipped] = self._in_zone(clock[skipped] - HOUR, "earliest") + HOUR
+        if partition is not None:
+            for row in np.flatnonzero(second > time):
+                last = self._repeating.get(partition[row], -np.inf)
+                if STEP_BACK < last - time[row] < 2 * HOUR:
+                    time[row] = second[row]
+                self._repeating[partition[row]] = time[row]
         return time
 
-    def _iso_zoned(self, text: pl.Series) -> Floats:
-        return self._seconds(_iso(text, _ISO_ZONED))
-
-    def _iso_local(self, text: pl.Series) -> Floats:
-        return self._seconds(_iso(text, _ISO_LOCAL))
-
-    def _spelled(self, text: pl.Series) -> Floats:
-        text = text.str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6$7").str.replace(r" ::$|:$", "")
-        parts = text.str.extract_groups(_SPELLED).struct.unnest()
-
-        def number(name: str) -> pl.Expr:
-            return pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
-
-        half = pl.col("half").str.to_lowercase()
-        hour = pl.when(half.is_null()).then(number("hour"))
-        clock = hour.otherwise(number("hour") % 12 + 12 * (half == "p")) * 3600
-        clock = pl.when(number("hour") <= 24).then(clock + number("minute") * 60 + number("second"))
-        east = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
-        found = parts.select(
-            local=self._date().cast(pl.Datetime("us"))
-            + (clock * 1e6).round().cast(pl.Duration("us")),
-            offset=east * (number("hours") * 3600 + number("minutes") * 60),
-            zoned=pl.col("zone").is_not_null() | pl.col("sign").is_not_null(),
+    def _in_zone(self, clock: Floats, repeated: Literal["earliest", "latest"]) -> Floats:
+        shown = (
+            pl.Series(np.round(clock * 1e6)).cast(pl.Int64, strict=False).cast(pl.Datetime("us"))
         )
-        stated = (
-            self._seconds(found["local"].dt.replace_time_zone("UTC")) - found["offset"].to_numpy()
+        return seconds(
+            shown.dt.replace_time_zone(self._zone, ambiguous=repeated, non_existent="null")
         )
-        return np.where(found["zoned"].to_numpy(), stated, self._seconds(found["local"]))
 
-    def _date(self) -> pl.Expr:
-        written = pl.col("date")
-        words = written.str.replace(r"(\d)(?:st|nd|rd|th)\b", "$1")
-        words = words.str.replace_all(r"[-/., ]+", " ").str.strip_chars()
-        orders = {
-            "%d %m": self.date_order == "day_first",
-            "%m %d": self.date_order == "month_first",
+    def _reasons(self, values: pl.Series) -> list[str]:
+        unsettled = as_text(values).str.contains(EITHER_ORDER).fill_null(False).to_numpy()
+        causes = {
+            "no_time": values.is_null().to_numpy(),
+            "time_unit": np.isfinite(as_numbers(values)[0]) & (self._unit is None),
+            "date_order": unsettled & (self.date_order is None),
         }
-        dotted = written.str.contains(".", literal=True)  # 01.02.2026 always has the day first
-        applies = {
-            "%d %m": pl.lit(orders["%d %m"]) | (dotted & (self.date_order is None)),
-            "%m %d": pl.lit(orders["%m %d"]),
-        }
-        return pl.coalesce(
-            pl.when(words.str.contains(shape) & (when if "{}" in form else True))
-            .then(words)
-            .str.to_date(form.format(order), strict=False)
-            for shape, form in _DATES.items()
-            for order, when in list(applies.items())[: 2 if "{}" in form else 1]
-        )
-
-    def _seconds(self, moments: pl.Series) -> Floats:
-        """An hour that the clocks repeat is read as the first; one they skip, as an hour on."""
-        if getattr(moments.dtype, "time_zone", None) is None and self._zone != "UTC":
-            hour = pl.Series([3_600_000_000]).cast(pl.Duration("us"))
-            moments = moments.dt.cast_time_unit("us")
-            moments = self._placed(moments).fill_null(self._placed(moments - hour) + hour)
-        microseconds = moments.dt.epoch("us").cast(pl.Float64)
-        return np.asarray(microseconds.to_numpy() / 1e6)
-
-    def _placed(self, local: pl.Series) -> pl.Series:
-        return local.dt.replace_time_zone(self._zone, ambiguous="earliest", non_existent="null")
+        return list(np.select(list(causes.values()), list(causes), "bad_time").tolist())
 
 
-def _iso(text: pl.Series, form: str) -> pl.Series:
-    """Only four-digit years: the parser would take 01-02-03 for the year 1."""
-    plain = pl.lit(text).str.replace(" ", "T", literal=True)
-    dated = pl.when(plain.str.slice(4, 1) == "-").then(plain)
-    return pl.select(
-        dated.str.to_datetime(form, time_unit="us", strict=False, cache=False)
-    ).to_series()
+Clock = TimeReader

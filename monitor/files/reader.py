@@ -17,7 +17,7 @@ from monitor.core.batch import HARMLESS, Batch
 from monitor.decoding.decoder import check_time_field, from_json, timed, untimed
 from monitor.decoding.frames import flattened
 from monitor.decoding.rejects import REASONS
-from monitor.decoding.times import Clock
+from monitor.decoding.times import TimeReader
 from monitor.errors import UserError
 from monitor.files.delimited import read_csv
 from monitor.files.source import Source, opened
@@ -25,7 +25,7 @@ from monitor.files.source import Source, opened
 Progress = Callable[[float | None], object]  # the share of the file that is read; None for a pipe
 
 CELLS = 400_000  # in a batch from Parquet
-_JSON_LINES = re.compile(r'^\s*\{\s*["}]')
+_OBJECT = re.compile(r'(?m)^ *\{ *["}]')
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a workbook or a zip file; save the table as CSV",
     b"\xd0\xcf\x11\xe0": "an Excel workbook; save the table as CSV",
@@ -52,16 +52,16 @@ def read(
         if (first := next(batches, None)) is None:
             return
         _refuse_unreadable(first, source.name)
-        field, clock = settings.time, Clock(settings)
+        field, times = settings.time, TimeReader(settings)
         if field and field in first.frame:
-            _settle_times(first, field, clock, path, settings)
+            _settle_times(first, field, times, path, settings)
         elif need_time:
             check_time_field(first, field, source.name)
         else:
             field = None
         count = 0
         for batch in chain([first], batches):
-            yield timed(replace(batch, offset=batch.offset + count), field, clock)
+            yield timed(replace(batch, offset=batch.offset + count), field, times)
             count += len(batch)
 
 
@@ -80,7 +80,12 @@ def _batches(source: Source, settings: StreamSettings, progress: Progress) -> It
         hint = "make it one object a line, with `jq -c '.[]'` for a list or `jq -c .` for objects"
         raise UserError(f"{source.name} is JSON, but not JSON Lines; {hint}")
     batches: Iterator[Batch]
-    if _JSON_LINES.match(start) or re.search(r"(?i)\.(jsonl?|ndjson)(\.gz)?$", source.name):
+    mostly_objects = 2 * len(_OBJECT.findall(start)) > start.count("\n")
+    if (
+        _OBJECT.match(start)
+        or mostly_objects
+        or re.search(r"(?i)\.(jsonl?|ndjson)(\.gz)?$", source.name)
+    ):
         # A stray byte spoils one record of JSON, which is then rejected.
         blocks = (list(filter(str.strip, b)) for b in source.lines(encoding, "surrogateescape"))
         batches = (from_json(lines, settings) for lines in blocks if lines)
@@ -121,18 +126,18 @@ def _refuse_unreadable(first: Batch, source: str) -> None:
 
 
 def _settle_times(
-    first: Batch, field: str, clock: Clock, path: Path | str, settings: StreamSettings
+    first: Batch, field: str, times: TimeReader, path: Path | str, settings: StreamSettings
 ) -> None:
     """Learn the order of day and month, and refuse a file whose times mostly cannot be read."""
-    clock.settle_order(first.frame[field])
-    unread = clock.read(first.frame[field])[1]
+    times.settle_order(first.frame[field])
+    unread = times.read(first.frame[field])[1]
     if "date_order" in unread.values() and Path(path).is_file():
         with opened(path) as again:
             for batch in _batches(again, settings, lambda share: None):
-                clock.settle_order(batch.frame.get_column(field, default=pl.Series([])))
-                if clock.date_order:
+                times.settle_order(batch.frame.get_column(field, default=pl.Series([])))
+                if times.date_order:
                     break
-        unread = clock.read(first.frame[field])[1]
+        unread = times.read(first.frame[field])[1]
     unread = {row: why for row, why in unread.items() if why != "no_time"}
     if 2 * len(unread) > first.frame[field].count():
         row, why = next(iter(unread.items()))

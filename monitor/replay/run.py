@@ -78,6 +78,9 @@ def _checked(
         if vital or (name in settings.features and absent.issuperset(settings.features)):
             raise UserError(f"{path} has no field {name!r}; {hint}")
         notes.append(f"The first {len(first):,} records have no field {name!r}; {hint}")
+    for name in settings.ignore:  # an ignored object leaves no trace, so only a near miss is told
+        if name not in present and (hint := suggestion(name, present)).endswith("?"):
+            notes.append(f"There is no field {name!r} to ignore; {hint}")
     return chain([first], batches)
 
 

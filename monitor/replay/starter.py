@@ -15,7 +15,7 @@ from monitor.core.arrays import Floats, Ints
 from monitor.core.batch import Batch
 from monitor.core.inference import infer, stacked
 from monitor.core.schema import Schema
-from monitor.decoding.times import Clock
+from monitor.decoding.times import TimeReader
 from monitor.errors import UserError, printable, suggestion
 from monitor.replay.cadence import COUNT_WINDOW, ROUND_DURATIONS
 
@@ -76,9 +76,9 @@ def _time_field(
     """The finest of the timestamps that nearly every record has, and that move forward."""
     order, found = np.argsort(partition, kind="stable"), []
     for name in (name for name, why in schema.skipped.items() if why == "timestamp"):
-        clock = Clock(settings)
-        clock.settle_order(frame[name])
-        time, unread = clock.read(frame[name])
+        times = TimeReader(settings)
+        times.settle_order(frame[name])
+        time, unread = times.read(frame[name])
         if len(unread) <= 0.05 * len(time) and np.mean(np.diff(time[order]) >= 0) >= IN_ORDER:
             found.append((name, time))
     return max(found, key=lambda each: len(np.unique(each[1])), default=None)

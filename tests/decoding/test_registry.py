@@ -214,6 +214,11 @@ def test_bad_records_and_schemas_are_rejected_without_a_pause(registry):
     assert len(registry.asked) == 3
 
 
+def test_junk_that_looks_like_a_guid_does_not_pause_on_an_older_registry(registry):
+    registry.lookups = "ids"
+    assert read(registry, [b"\1" * 20, PAYMENT]) == ["unknown_schema", PAYMENT]
+
+
 def test_avro_that_unfolds_without_end_is_refused(registry):
     chain = avro(registry, {"name": "next", "type": ["null", "Payment"]})({"next": None})
     nulls = avro(registry, {"name": "a", "type": {"type": "array", "items": "null"}})({"a": []})

@@ -1,8 +1,10 @@
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 
-from tests.decoding.helpers import NOW, decode
+from monitor.decoding import Decoder
+from tests.decoding.helpers import NOW, decode, records, settings
 
 MIDNIGHT = NOW - 10 * 3600 - 300
 
@@ -73,3 +75,14 @@ def test_a_time_without_a_zone_is_in_the_streams_own():
     summer, skipped = datetime(2026, 7, 1, tzinfo=UTC), datetime(2026, 3, 29, 1, 30, tzinfo=UTC)
     expected = [NOW, summer.timestamp(), skipped.timestamp(), NOW]
     assert read(*local, timezone="Europe/Berlin") == expected
+
+
+def test_the_hour_that_the_clocks_repeat_runs_on():
+    moments = [
+        datetime(2026, 10, 24, 23, tzinfo=UTC).timestamp() + 600 * step for step in range(30)
+    ]
+    shown = [f"{datetime.fromtimestamp(t, ZoneInfo('Europe/Berlin')):%F %T}" for t in moments]
+    assert len(set(shown)) == 24
+    assert read(*shown, timezone="Europe/Berlin") == moments
+    decoder = Decoder(settings(time="at", timezone="Europe/Berlin"))
+    assert [decoder.decode(records([{"at": each}])).time[0] for each in shown] == moments

@@ -43,7 +43,7 @@ def test_bad_lines_cost_no_other(tmp_path, monkeypatch):
     monkeypatch.setattr(source, "BLOCK", 1 << 16)
     huge = b'{"s": "' + b"x" * (5 << 20) + b'"}\n'
     content = b"starting up\n" + LINES + b'{"s": "\xff"}\n' + huge + LINES + b'{"x": 3'
-    found = read(tmp_path, content, name="data.jsonl")
+    found = read(tmp_path, content, name="app.log")
     assert found == ["malformed", *MEANT, "encoding", "too_large", *MEANT, "malformed"]
 
 

@@ -16,6 +16,7 @@ class Registry(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.schemas, self.subjects, self.asked = [], {}, []
         self.authorization = None  # the header that a request must carry
+        self.lookups = "ids|guids"
         self.outage = None  # the status of every answer
 
     def register(self, subject, schema):
@@ -34,7 +35,7 @@ class Registry(ThreadingHTTPServer):
         return self.schemas[number - 1] | {"id": number, "guid": str(uuid.UUID(int=number))}
 
     def find(self, path):
-        if match := re.fullmatch(r"/schemas/(ids|guids)/([-\w]+)", path):
+        if match := re.fullmatch(rf"/schemas/({self.lookups})/([-\w]+)", path):
             number = int(match[2]) if match[1] == "ids" else uuid.UUID(match[2]).int
             if 1 <= number <= len(self.schemas):
                 return 200, self.described(number)
