@@ -3,14 +3,18 @@
 A signal is one number of one segment in one partition: a sensor's records must share a partition.
 """
 
+from collections.abc import Sequence
+
 import msgspec
 import numpy as np
 
 from monitor.core.arrays import Floats, Ints, Keys, kernel
+from monitor.core.novelty.detectors.smoothed import SMOOTHING
+from monitor.core.novelty.vocabulary import places
 from monitor.core.rows import Rows
 
-SMOOTHING = 0.1  # a new reading's weight in the level: a memory of about ten readings
 MOST_CELLS = 200_000  # signals remembered; beyond this they all start afresh
+KEY_BITS = np.uint64(48)  # of a source that tell its segment; the others are its partition
 LAST, BEFORE, LEVEL, RUN = range(4)
 
 
@@ -20,22 +24,52 @@ class Order(msgspec.Struct):
 
     def follow(self, rows: Rows, segment: int | None, smooth: bool) -> Rows:
         """The rows with their runs and, if `smooth`, their levels."""
-        source = rows.partition.astype(np.uint64)
+        source = rows.partition.astype(np.uint64) << KEY_BITS
         if segment is not None:
-            source = source + rows.keys[:, segment]
-        self._admit(np.unique(source), rows.numbers.shape[1])
-        slots = np.searchsorted(self.sources, source)
-        levels, runs = _follow(rows.numbers, slots, self.memory, SMOOTHING if smooth else 0.0)
+            source |= rows.keys[:, segment] >> (np.uint64(64) - KEY_BITS)
+        if self.memory.shape[1] != rows.numbers.shape[1]:
+            self._forget(rows.numbers.shape[1])
+        parts, at = [], 0
+        while True:
+            stop = at + self._admit(source[at:])
+            slots = np.searchsorted(self.sources, source[at:stop])
+            parts.append(_follow(rows.numbers[at:stop], slots, self.memory, SMOOTHING * smooth))
+            if (at := stop) == len(rows):
+                break
+            self._forget(rows.numbers.shape[1])
+        levels, runs = map(np.concatenate, zip(*parts, strict=True)) if parts[1:] else parts[0]
         return msgspec.structs.replace(rows, smooth=levels, runs=runs)
 
-    def _admit(self, seen: Keys, width: int) -> None:
-        if self.memory.shape[1] != width or len(self.sources) * width > MOST_CELLS:
-            self.sources, self.memory = self.sources[:0], np.empty((0, width, 4))
-        new = np.setdiff1d(seen, self.sources, assume_unique=True)
-        if len(new):
-            places = np.searchsorted(self.sources, new)
-            self.sources = np.insert(self.sources, places, new)
-            self.memory = np.insert(self.memory, places, np.nan, axis=0)
+    def part(self, partition: int) -> "Order":
+        own = self.sources >> KEY_BITS == partition
+        return Order(self.sources[own], self.memory[own])
+
+    @staticmethod
+    def join(parts: Sequence["Order"]) -> "Order":
+        """Where parts disagree about a signal or about the number of fields, the later one holds."""
+        filled = [part for part in reversed(parts) if len(part.sources)]
+        alike = [part for part in filled if part.memory.shape[1] == filled[0].memory.shape[1]]
+        if not alike:
+            return Order()
+        sources, first = np.unique(np.concatenate([p.sources for p in alike]), return_index=True)
+        return Order(sources, np.concatenate([part.memory for part in alike])[first])
+
+    def _forget(self, width: int) -> None:
+        self.sources, self.memory = self.sources[:0], np.empty((0, width, 4))
+
+    def _admit(self, source: Keys) -> int:
+        """Make room for new sources, and say how many rows come before one that does not fit."""
+        known = places(self.sources, source) < len(self.sources)
+        if known.all():
+            return len(source)
+        new, first = np.unique(source[~known], return_index=True)
+        arrival = np.flatnonzero(~known)[first]
+        room = max(MOST_CELLS // max(self.memory.shape[1], 1) - len(self.sources), 0)
+        stop = int(np.sort(arrival)[room]) if len(new) > room else len(source)
+        at = np.searchsorted(self.sources, new[arrival < stop])
+        self.sources = np.insert(self.sources, at, new[arrival < stop])
+        self.memory = np.insert(self.memory, at, np.nan, axis=0)
+        return stop
 
 
 @kernel

@@ -27,6 +27,7 @@ class Learner(msgspec.Struct):
     kept: Rows  # what the model was fitted on, in stream order
     history: float  # how many windows that stands for
     trees: HalfSpaceTrees | None  # the model's, with the masses of the windows since
+    recipe: bytes  # the settings that shaped the model
     fresh: list[Rows] = []  # a few records from each window since
     windows: int = 0
     work: int = 0
@@ -41,7 +42,7 @@ class Learner(msgspec.Struct):
         kept = _slim(_thinned(rows, _room(schema)))
         kept = replace(kept, novel=np.zeros(len(kept), bool))
         model = Model.fit(kept, schema, settings)
-        return cls(schema, model, kept, max(history, 1.0), _trees(model))
+        return cls(schema, model, kept, max(history, 1.0), _trees(model), _recipe(settings))
 
     def learn(self, rows: Rows, settings: StreamSettings) -> None:
         """Take in a closed window's sample. This may replace the model."""
@@ -56,7 +57,8 @@ class Learner(msgspec.Struct):
         self.fresh.append(_slim(rows.sample(math.ceil(_room(self.schema) / self.history))))
         if len(self.fresh) > 16:
             self.fresh = [Rows.join(self.fresh)]
-        if self.windows >= GROWTH * self.history or self.work >= WORK:
+        due = self.windows >= GROWTH * self.history or self.work >= WORK
+        if due or self.recipe != _recipe(settings):
             self._refit(settings)
 
     def _refit(self, settings: StreamSettings) -> None:
@@ -73,7 +75,12 @@ class Learner(msgspec.Struct):
         self.kept = rows[~(rows.novel & surplus)]
         carried = {"half_space_trees": self.trees} if self.trees else {}
         self.model = Model.fit(self.kept, self.schema, settings, carried)
-        self.trees, self.fresh, self.windows, self.work = _trees(self.model), [], 0, 0
+        self.trees, self.recipe = _trees(self.model), _recipe(settings)
+        self.fresh, self.windows, self.work = [], 0, 0
+
+
+def _recipe(settings: StreamSettings) -> bytes:
+    return msgspec.json.encode((settings.novelty, settings.target, settings.outliers.tail))
 
 
 def _room(schema: Schema) -> int:

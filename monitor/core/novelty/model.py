@@ -74,7 +74,7 @@ class Model(msgspec.Struct, frozen=True):
                 name,
                 detector,
                 Tail.fit(np.log1p(line), withheld, DETECTOR_SLOPE),
-                detector.cutoff or float(np.quantile(line, 1 - novelty.contamination)),
+                detector.limit(line, novelty.contamination),
             )
             for name, detector, line in zip(names, fitted, scores, strict=True)
         )

@@ -12,7 +12,7 @@ from monitor.core.novelty.vocabulary import Vocabulary, places
 from monitor.core.rows import Rows
 from monitor.core.schema import Schema
 
-LINEAR = 8.0  # deviations after which `Points.x` grows with the logarithm
+LINEAR = 8.0
 FARTHEST = 1e120  # deviations; their squares must still add up
 
 
@@ -41,8 +41,10 @@ class Space(msgspec.Struct, frozen=True):
     segments: Keys  # sorted; those that have a level of their own
     centre: Floats  # a line for each of `segments`, and a last one for all others
     scale: Floats
+    tails: Floats  # the deviations at which each number is winsorised, below and above
     vocabularies: tuple[Vocabulary, ...]
     gaps: Gaps
+    linear: float  # deviations after which `Points.x` grows with the logarithm
 
     @classmethod
     def fit(
@@ -66,6 +68,7 @@ class Space(msgspec.Struct, frozen=True):
             centre, scale = _by_segment(values, slot, len(segments), centre, scale)
         if settings.ordered:
             scale = scale * scaling.wander((values - centre[slot]) / scale[slot])
+        z, tail = (values - centre[slot]) / scale[slot], settings.outliers.tail
         return cls(
             names=tuple(
                 [schema.numbers[j].name for j in numbers]
@@ -77,8 +80,10 @@ class Space(msgspec.Struct, frozen=True):
             segments=segments,
             centre=centre,
             scale=scale,
+            tails=scaling.quantiles(z, tail, 1 - tail),
             vocabularies=tuple(Vocabulary.fit(rows.keys[:, j]) for j in categories),
-            gaps=Gaps.fit((values - centre[slot]) / scale[slot]),
+            gaps=Gaps.fit(z),
+            linear=FARTHEST if textbook else LINEAR,
         )
 
     def column(self, name: str | None) -> int | None:
@@ -97,7 +102,7 @@ class Space(msgspec.Struct, frozen=True):
         how = self.numbers, self.slots(rows), self.centre, self.scale
         z = _scaled(np.ascontiguousarray(rows.numbers), *how)
         level = _scaled(np.ascontiguousarray(rows.smooth), *how) if rows.smooth.shape[1] else z[:0]
-        x = _drawn_in(z)
+        x = _drawn_in(z, self.linear)
         self.gaps.fill(x, np.isnan(z))
         shape = len(self.categories), len(rows)
         values, rarity = np.empty(shape, np.int64), np.empty(shape)
@@ -135,12 +140,12 @@ def _scaled(numbers: Floats, columns: Ints, slots: Ints, centre: Floats, scale: 
 
 
 @kernel
-def _drawn_in(z: Floats) -> Floats:
+def _drawn_in(z: Floats, linear: float) -> Floats:
     x = np.empty(z.shape, np.float32)
     for j in range(z.shape[0]):
         for i in range(z.shape[1]):
             value = z[j, i]
-            if abs(value) > LINEAR:
-                value = np.copysign(LINEAR * (1 + np.log(abs(value) / LINEAR)), value)
+            if abs(value) > linear:
+                value = np.copysign(linear * (1 + np.log(abs(value) / linear)), value)
             x[j, i] = 0 if np.isnan(value) else value
     return x  # type: ignore[return-value]

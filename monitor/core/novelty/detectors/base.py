@@ -67,6 +67,10 @@ class Detector(msgspec.Struct, frozen=True, tag_field="detector"):
         """The score beyond which the classic form of the method flags, if it has one."""
         return None
 
+    def limit(self, scores: Floats, contamination: float) -> float:
+        """The cut-off or, for a method without one, the score that only that share exceeds."""
+        return self.cutoff or float(np.quantile(scores, 1 - contamination))
+
 
 class PerField(Detector, frozen=True):
     """Judges each field alone. A record is as strange as its strangest field."""

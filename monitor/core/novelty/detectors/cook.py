@@ -23,7 +23,7 @@ class Cook(Detector, frozen=True, tag="cook"):
     whitener: Floats  # from a centred record to uncorrelated inputs of unit variance
     residual: Floats  # from a centred record to its residual, in standard errors
     n: int
-    limit: float
+    most: float  # the cut-off, as a distance
 
     @classmethod
     def applies(cls, training: Training) -> bool:
@@ -46,7 +46,7 @@ class Cook(Detector, frozen=True, tag="cook"):
         distance = 4 / n
         if training.settings.cook == "3x_mean":
             distance = TIMES_THE_MEAN * cls(*parts, 0).distances(points)[known].sum() / n
-        return cls(*parts, float(np.sqrt(n * distance)))
+        return cls(*parts, float(distance))
 
     def influence(self, points: Points) -> tuple[Floats, Floats]:
         """Each record's leverage, and its studentised residual."""
@@ -68,4 +68,4 @@ class Cook(Detector, frozen=True, tag="cook"):
 
     @property
     def cutoff(self) -> float:
-        return self.limit
+        return float(np.sqrt(self.n * self.most))

@@ -8,8 +8,8 @@ from monitor.core.arrays import Floats
 from monitor.core.novelty import scaling
 from monitor.core.novelty.detectors.base import PerField, Training
 from monitor.core.novelty.space import Points
-from monitor.core.order import SMOOTHING
 
+SMOOTHING = 0.1  # a new reading's weight in the level: a memory of about ten readings
 NOISE = (SMOOTHING / (2 - SMOOTHING)) ** 0.5  # the deviation that smoothing leaves of white noise
 
 
