@@ -35,13 +35,13 @@ def demo(
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
+
+    from monitor.demo import show, source
+
     if seconds is not None:
         timer = threading.Timer(seconds, stop.set)
         timer.daemon = True
         timer.start()
-
-    from monitor.demo import show, source
-
     if produce:
         source.produce(produce, speed or 0.1, stop)  # slowly enough for Prometheus to see it
     else:

@@ -36,6 +36,7 @@ def show(port: int | None, speed: float, stop: threading.Event) -> None:
             try:
                 while not stop.wait(FRAME_SECONDS):
                     draw()
+                draw()
             except BrokenPipeError:  # as under `demo | head`
                 stop.set()
 

@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterator
 
 from rich import box
-from rich.console import Group, RenderableType
-from rich.table import Table
+from rich.console import Console, Group, RenderableType
+from rich.table import Column, Table
 from rich.text import Text
 
 from monitor.core.alerts import Alert
@@ -43,8 +43,8 @@ class Journal:
     def screen(self, width: int, height: int) -> RenderableType:
         title = Text.assemble(("drift-monitor demo", "bold"), f"  {self._clock()}  ")
         title.append("Ctrl-C stops it", "dim")
-        room = max(1, (height - 16) // 2)
-        return Group(title, Text(self.addresses()), self._streams(width), self._alerts(room))
+        alerts = self._alerts(width, max(4, height - 14))
+        return Group(title, Text(self.addresses()), self._streams(width), alerts)
 
     def _clock(self) -> str:
         return "{}:{:02}".format(*divmod(int(time.monotonic() - self._began), 60))
@@ -87,17 +87,23 @@ class Journal:
             )
         return table
 
-    def _alerts(self, room: int) -> RenderableType:
+    def _alerts(self, width: int, lines: int) -> RenderableType:
         if not self._incidents:
             return Text(
                 f"No alerts. {STARTING}" if "calm" not in self._stages.values() else "No alerts.",
                 "dim",
             )
-        table = Table.grid(padding=(0, 2, 0, 0))
-        for fired, alert in list(self._incidents.values())[-room:]:
+        table = Table.grid(
+            *(Column(width=n) for n in (5, 8, 7, max(width - 28, 10))), padding=(0, 2, 0, 0)
+        )
+        newest = list(self._incidents.values())[::-1]
+        for fired, alert in sorted(newest, key=lambda each: each[1].status == "resolved"):
             over = alert.status == "resolved"
+            summary = Text(alert.summary, no_wrap=over, overflow="ellipsis")
+            lines -= len(summary.wrap(Console(), max(width - 28, 10), no_wrap=over))
+            if lines < 0:
+                break
             kind = Text(alert.kind, "" if over else f"bold {COLOURS[alert.kind]}")
-            summary = Text(f"resolved: {alert.summary}" if over else alert.summary)
             table.add_row(fired, alert.stream, kind, summary, style="dim" if over else None)
         return table
 

@@ -13,7 +13,7 @@ from monitor.core.batch import Batch
 from monitor.core.encoding import LONGEST_WORD, as_text, hashed
 from monitor.core.health import Outcomes
 from monitor.core.health.outcomes import answers, column_of
-from monitor.decoding.times import Clock
+from monitor.decoding.times import TimeReader
 from monitor.errors import UserError
 from monitor.labels.store import Store
 
@@ -86,7 +86,7 @@ class LabelJoin:
         """A batch of labels as `key`, `label` and `known`. One that is unreadable has a null."""
         known, name = batch.time, self._settings.time
         if name and name in batch.frame:
-            stated = Clock(self._settings).read(batch.frame[name])[0]
+            stated = TimeReader(self._settings).read(batch.frame[name])[0]
             known = np.where(np.isnan(stated), known, stated)
         rows = self._rows(batch, known=pl.Series(np.nan_to_num(known)))
         rejected = rows.clear(len(batch) - rows.height)

@@ -47,7 +47,9 @@ class Axis:
 
         def write(at: float) -> str:
             daily = "%b %d" if at % _DAY == 0 else "%H:%M" if step >= 60 else "%H:%M:%S"
-            return datetime.fromtimestamp(at, UTC).strftime("%b %Y" if step > 30 * _DAY else daily)
+            return datetime.fromtimestamp(at, UTC).strftime(
+                "%Y-%m-%d" if step >= 7 * _DAY else daily
+            )
 
         return cls(low, high, [(at, write(at)) for at in _multiples(step, low, high)])
 

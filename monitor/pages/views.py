@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import takewhile
 
 from monitor.core.alerts import Alert
 from monitor.core.snapshot import FieldView, Histogram, Snapshot
@@ -29,7 +30,7 @@ DIAGNOSES = {
     "input_shift_performance_intact": "The inputs moved, but the model does as well as before.",
     "input_shift_performance_down": "The inputs moved, and the model does worse on them.",
     "concept_drift": "The right answers changed. The model needs retraining on recent labels.",
-    "unknown": "There are no labels to say whether a model suffers.",
+    "unknown": "There are no labels yet to say whether the model suffers.",
 }
 
 
@@ -45,9 +46,12 @@ class Overlay:
         bins = self.histogram
         marked = range(len(bins.labels) // 8, len(bins.labels), max(1, len(bins.labels) // 4))
         x = Axis(0, len(bins.labels), [(i + 0.5, bins.labels[i]) for i in marked if labelled])
-        chart = Chart(self.name, x, Axis(0, self.tallest), height)
-        chart.columns(bins.baseline, "baseline", "baseline")
-        return chart.columns(bins.current, "current", "current")
+        # Beside one towering bin, a change in the tail would be a pixel high.
+        power, title = (0.5, f"{self.name} (root scale)") if self.tallest > 0.4 else (1, self.name)
+        chart = Chart(title, x, Axis(0, self.tallest**power), height)
+        for style, shares in (("baseline", bins.baseline), ("current", bins.current)):
+            chart.columns([share**power for share in shares], style, style)
+        return chart
 
     def shares(self, most: int = 6) -> list[tuple[str, float, float]]:
         """The categories that moved most, with their baseline and current shares."""
@@ -65,10 +69,7 @@ class Incident:
     first: Alert  # the earliest of its alerts that is known, which says why it fired
     last: Alert
     overlays: list[Overlay]
-
-    @property
-    def advice(self) -> str:
-        return DIAGNOSES[self.first.diagnosis]
+    advice: str
 
     @property
     def is_open(self) -> bool:
@@ -120,9 +121,12 @@ class StreamView:
         points, charts = self.snapshot.timeline, []
         if len(points) < 2:
             return []
-        drift = [point.drift for point in points]
-        top = min(max(1.25, *drift), MOST_EVIDENCE)
-        chart = self._chart("Evidence of change", Axis.of([0, top]), ("drift", "quality"))
+        warmup = sum(1 for _ in takewhile(lambda point: not point.drift, points))
+        drift = [None if i < warmup else point.drift for i, point in enumerate(points)]
+        top = min(max(1.25, *(point.drift for point in points)), MOST_EVIDENCE)
+        chart = self._chart(
+            "Evidence of change in the inputs", Axis.of([0, top]), ("drift", "quality")
+        )
         charts.append(chart.line(self._x, drift).rule(1, "alarm"))
         rates = [point.novelty_rate for point in points]
         if any(rate is not None for rate in rates):
@@ -161,8 +165,8 @@ class StreamView:
         for incident in self.listed:
             first, last = incident.first, incident.last
             if first.kind in kinds:
-                length = last.windows * self.snapshot.timeline[-1].records
-                start = self._place(last.record - length, last.since or first.time)
+                length = first.windows * self.snapshot.timeline[-1].records
+                start = self._place(first.record - length, last.since or first.time)
                 stop = x.high if incident.is_open else self._place(last.record, last.time)
                 chart.band(start, stop, first.kind, first.summary)
                 chart.legend[f"{first.kind} incident"] = f"shade {first.kind}"
@@ -180,7 +184,8 @@ class StreamView:
             for name, histogram in self.snapshot.evidence.get(last.id, {}).items()
             if histogram.labels
         ]
-        return Incident(first, last, overlays)
+        moot = last.diagnosis == "unknown" and not self.snapshot.performance
+        return Incident(first, last, overlays, "" if moot else DIAGNOSES[last.diagnosis])
 
 
 def _urgency(incident: Incident) -> int:
