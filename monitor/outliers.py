@@ -100,7 +100,7 @@ def _changes(
         return {row: dict.fromkeys(flag.features) for row, flag in result.flags.items()}
     if chosen not in REWRITING or not flagged or not lens.model or not lens.model_schema:
         return {}
-    rows = encode(Batch.of(batch.frame[flagged]), lens.model_schema, "UTC")[0]
+    rows = encode(Batch.of(batch.frame[flagged]), lens.model_schema, "UTC")
     values = treatment.bounded(rows, lens.model.space, settings.outliers)
     names = lens.model.space.names
     return {
