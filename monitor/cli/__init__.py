@@ -2,6 +2,7 @@
 libraries only when one of them runs, so that `--help` is quick."""
 
 import importlib
+import io
 import pkgutil
 import sys
 
@@ -11,6 +12,8 @@ from monitor.errors import UserError
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may not know every field's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     app = typer.Typer(
         help="Drift and novelty alerts for Kafka streams and files.",
         no_args_is_help=True,

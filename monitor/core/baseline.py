@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -14,6 +13,7 @@ from monitor.core.drift.channels import POWERS, Channel, Reading, Rules, read
 from monitor.core.drift.gauge import Gauge
 from monitor.core.drift.tokens import find
 from monitor.core.drift.tracker import Alarm, Tracker
+from monitor.core.findings import Finding
 from monitor.core.rows import Rows
 from monitor.core.schema import Schema
 from monitor.core.segments import Segments
@@ -25,13 +25,6 @@ NOVELTY = Channel("", "novelty", kind="novelty", share=True, rises=True)
 WHOLE = [VOLUME, REJECTED, NOVELTY]  # read from a summary's exact counts
 JOLT = 5.0  # standard errors
 OFF_THE_RULER = 0.1  # the share of values at which a new normal needs a new ruler
-
-
-class Look(NamedTuple):
-    """One window, as the gauge saw it."""
-
-    values: Floats  # by record and channel
-    reading: Reading
 
 
 class Baseline(msgspec.Struct, dict=True):
@@ -79,6 +72,11 @@ class Baseline(msgspec.Struct, dict=True):
             return np.zeros(len(rows), np.int64)
         return self.segments.group(rows, self.gauge.schema)
 
+    def without(self, rows: Rows, segments: list[str]) -> Rows:
+        if self.segments is None or not segments:
+            return rows
+        return rows[~np.isin(self.segments.names, segments)[self.group(rows)]]
+
     def _judged(self, rows: Rows) -> tuple[Rows, Ints]:
         group = self.group(rows)
         return self.segments.standardised(rows, group) if self.segments else rows, group
@@ -103,10 +101,17 @@ class Baseline(msgspec.Struct, dict=True):
             self.segments.tracker.refit(Rules.of(settings))
 
     def step(
-        self, window: Window, settings: StreamSettings, broken: Collection[str], calm: bool
-    ) -> Look:
-        """Judge a window, except for the drift of fields that are known to be broken."""
+        self,
+        window: Window,
+        settings: StreamSettings,
+        broken: Collection[str],
+        calm: bool,
+        apart: bool,
+    ) -> Reading:
+        """Judge a window, except for the drift of fields that are known to be broken.
+        With `apart`, novel records are an incident of their own, and are left out."""
         rules, rows = Rules.of(settings), window.summary.sample
+        rows = rows[~rows.novel] if apart else rows
         self._admit(rows, settings)
         judged, group = self._judged(rows)
         values = self.gauge.measure(judged, remember=True, calm=calm)
@@ -118,7 +123,7 @@ class Baseline(msgspec.Struct, dict=True):
             reading[:, masked] = 0
             self.tracker.clear(masked)
         self.tracker.step(reading, window.local, rules)
-        return Look(values, reading)
+        return reading
 
     def _step_segments(
         self,
@@ -150,31 +155,32 @@ class Baseline(msgspec.Struct, dict=True):
             if self.segments.outdated:
                 self.segments.follow(self.gauge.channels, self.gauge.schema)
 
-    def alarms(self, time: float, faults: Collection[tuple[str | None, str]]) -> list[Alarm]:
+    def alarms(self, time: float, faults: Sequence[Finding]) -> list[Alarm]:
         """The stream's alarms, and those of segments that do not merely share in them."""
         alarms = self.tracker.alarms(time)
         if self.segments is None:
             return alarms
         widespread = {(alarm.channel.field, alarm.channel.kind) for alarm in alarms}
         own = self.segments.alarms(time)
-        shared = [
-            a.index
-            for a in own
-            if (a.channel.field, a.channel.kind) in widespread
-            or (a.channel.segment, a.channel.field) in faults
-        ]
-        self.segments.tracker.clear(shared)
+        broken = {(fault.segment, fault.field) for fault in faults}
+        shared = {
+            alarm.index
+            for alarm in own
+            if (alarm.channel.field, alarm.channel.kind) in widespread
+            or (alarm.channel.segment, alarm.channel.field) in broken
+        }
+        self.segments.tracker.clear([*shared])
         return alarms + [alarm for alarm in own if alarm.index not in shared]
 
     def settle(
         self,
-        look: Look,
+        reading: Reading,
         window: Window,
         settings: StreamSettings,
         calm: bool,
         faulty: Collection[str],
     ) -> None:
-        rules, reading = Rules.of(settings), look.reading
+        rules = Rules.of(settings)
         if faulty:
             reading = reading * ~np.isin(self._fields, [*faulty])
         self.tracker.settle(reading, window.local, rules, calm)
@@ -194,7 +200,7 @@ class Baseline(msgspec.Struct, dict=True):
         self,
         windows: Sequence[Window],
         settings: StreamSettings,
-        kinds: set[str],
+        kinds: Collection[str],
         converted: list[str],
     ) -> None:
         """Take the windows of an incident for the new normal."""
@@ -297,7 +303,7 @@ class Baseline(msgspec.Struct, dict=True):
         return np.array([c.value if c.change == "relation" else "\0" for c in channels], object)
 
     @cached_property
-    def usual(self) -> Floats:
+    def ends(self) -> Floats:
         """The low and the high end of each number; infinite where it has no baseline yet."""
         ends = np.array([[-np.inf], [np.inf]]).repeat(len(self.gauge.schema.numbers), axis=1)
         for name, values in self.gauge.references.items():

@@ -1,13 +1,14 @@
 """From alarms to findings, such that one cause makes one incident."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from monitor.core.baseline import NOVELTY, WHOLE, Baseline, Look
+from monitor.core.baseline import NOVELTY, WHOLE, Baseline
 from monitor.core.drift import explain
-from monitor.core.drift.channels import means
+from monitor.core.drift.channels import Reading, means
 from monitor.core.drift.seasons import DAY
 from monitor.core.drift.tracker import Alarm
 from monitor.core.findings import Account, Finding, percent
@@ -37,7 +38,7 @@ def findings(
     for alarm in sorted(alarms, key=lambda alarm: (alarm.channel.field != mix, -_weight(alarm))):
         channel = alarm.channel
         about = channel.segment, channel.field
-        if channel is NOVELTY or channel == NOVELTY:
+        if channel == NOVELTY:
             continue
         if channel.kind == "drift" and channel.field and about in faulty:
             continue
@@ -100,88 +101,80 @@ def _account(alarm: Alarm, baseline: Baseline, recent: Sequence[Window]) -> Acco
     )
 
 
-def novelty(
-    alarms: list[Alarm],
-    faults: Sequence[Finding],
-    look: Look,
-    baseline: Baseline,
-    learner: Learner,
-    recent: Sequence[Window],
-    incidents: Incidents,
-    ordered: bool,
-) -> tuple[list[Alarm], list[Finding]]:
-    """Decide between novelty and drift, which each tend to set off the other.
+@dataclass
+class Contest:
+    """Decides between novelty and drift, which each tend to set off the other.
 
     Novel records are their own incident where they are a group apart, and the rest of the stream
-    is as it was. Returns the alarms that stand, and the finding of novelty if there is one.
+    is as it was. Where the whole stream has moved, it is drift.
     """
-    alarm = next((a for a in alarms if a.channel == NOVELTY), None)
-    if alarm is None:
-        return alarms, []
-    windows, window = recent[-alarm.age :], recent[-1]
-    novel, scored = (sum(getattr(w.summary, n) for w in windows) for n in ("novel", "scored"))
-    rate, usual = novel / max(scored, 1), max(alarm.expected, 0)
 
-    def pattern() -> Pattern:
-        strange = Rows.join([w.summary.strange for w in windows[-32:]]).sample(MOST_STRANGE)
-        strange = strange.conform(baseline.gauge.schema, learner.schema)
-        return describe(strange, learner.model, learner.schema)
+    alarms: list[Alarm]
+    faults: Sequence[Finding]
+    reading: Reading
+    baseline: Baseline
+    learner: Learner
+    recent: Sequence[Window]
 
-    def tell() -> Account:
-        if not sum(len(w.summary.strange) for w in windows[-32:]):
-            return Account(f"novel records: {percent(rate)}")
-        seen = pattern()
-        share = f"{percent(rate)} of records are novel, where {percent(usual)} is usual"
-        return Account(f"{share}: {seen.phrase}", seen.changes)
-
-    finding = Finding("novelty", "", "novelty", alarm.effect, alarm.age, tell, None, alarm.fading)
-    drifts = [a for a in alarms if a.channel.kind == "drift" and a.channel.field]
-    caused = _caused_by_novel(drifts, look, baseline, window)
-    if not incidents.of("novelty"):
-        if novel < LEAST_NOVEL or not len(window.summary.strange):
-            return alarms, []
-        seen = pattern()
-        fields = [change.name for change in seen.changes]
-        everyone = (
-            max(
-                rate,
-                np.concatenate([w.summary.sample.novel for w in recent[-LAST:]])[
-                    -min(LAST, 2 * novel) :
-                ].mean(),
-            )
-            > 0.5
+    def settle(
+        self, incidents: Incidents, ordered: bool, masked: Collection[str]
+    ) -> tuple[list[Alarm], list[Finding]]:
+        """The alarms that stand, and the finding of novelty if there is one."""
+        alarm = next((a for a in self.alarms if a.channel == NOVELTY), None)
+        if alarm is None:
+            return self.alarms, []
+        windows = self.recent[-alarm.age :]
+        novel, scored = (sum(getattr(w.summary, n) for w in windows) for n in ("novel", "scored"))
+        rate, usual = novel / max(scored, 1), max(alarm.expected, 0)
+        tell = partial(self._tell, windows, rate, usual)
+        finding = Finding(
+            "novelty", "", "novelty", alarm.effect, alarm.age, tell, None, alarm.fading
         )
-        apart = not ordered and (not everyone or (seen.tight and len(fields) > 1))
-        lone_value = len(fields) == 1 and any(a.channel.change == "unseen" for a in drifts)
-        if not apart or lone_value or incidents.of("drift"):
-            caused = []
-        explained = {a.channel.field for a in alarms if a not in caused and a.channel.field}
-        explained |= {fault.field for fault in faults}
+        if incidents.of("novelty"):
+            return self.alarms, [finding]
+        if novel < LEAST_NOVEL or not len(windows[-1].summary.strange):
+            return self.alarms, []
+
+        pattern = self._pattern(windows)
+        fields = [change.name for change in pattern.changes]
+        last = np.concatenate([window.summary.sample.novel for window in self.recent[-LAST:]])
+        everyone = max(rate, last[-min(LAST, 2 * novel) :].mean()) > 0.5
+        apart = not ordered and (not everyone or (pattern.tight and len(fields) > 1))
+        lone_value = len(fields) == 1 and any(a.channel.change == "unseen" for a in self.alarms)
+        caused = self._caused() if apart and not (lone_value or incidents.of("drift")) else []
+        standing = [a for a in self.alarms if a not in caused]
+        explained = {a.channel.field for a in standing} | {f.field for f in self.faults} | {*masked}
+        explained.discard("")
         if explained and (not apart or not fields or fields[0] in explained):
-            baseline.tracker.clear([alarm.index])
-            return alarms, []
-        slight = rate < max(SCATTERED[0], SCATTERED[1] * usual)
-        moved = not apart and (alarm.age < 3 or len(fields) <= 1)  # for drift to tell
-        if (slight and not seen.tight) or rate < 2 * usual or moved:
-            return alarms, []
-    baseline.tracker.clear([a.index for a in caused if a.channel.segment is None])
-    return [a for a in alarms if a not in caused], [finding]
+            self.baseline.tracker.clear([alarm.index])
+            return self.alarms, []
+        slight = rate < 2 * usual or (
+            rate < max(SCATTERED[0], SCATTERED[1] * usual) and not pattern.tight
+        )
+        if slight or (not apart and (alarm.age < 3 or len(fields) <= 1)):
+            return self.alarms, []
+        self.baseline.tracker.clear([a.index for a in caused if a.channel.segment is None])
+        return standing, [finding]
 
+    def _pattern(self, windows: Sequence[Window]) -> Pattern:
+        strange = Rows.join([window.summary.strange for window in windows[-32:]])
+        strange = strange.sample(MOST_STRANGE).conform(
+            self.baseline.gauge.schema, self.learner.schema
+        )
+        return describe(strange, self.learner.model, self.learner.schema)
 
-def _caused_by_novel(
-    drifts: list[Alarm], look: Look, baseline: Baseline, window: Window
-) -> list[Alarm]:
-    """The alarms that the records which are not novel give no ground for."""
-    rows, tracker = window.summary.sample, baseline.tracker
-    if not drifts or not rows.novel.any():
-        return []
-    if np.mean(rows.novel) > 0.9:
-        return drifts
-    rest = baseline.read_rows(rows[~rows.novel])
-    without, with_them = (tracker.residuals(each, window.local) for each in (rest, look.reading))
-    return [
-        alarm
-        for alarm in drifts
-        if alarm.channel.segment is not None
-        or not abs(without[alarm.index]) > 0.4 * max(abs(with_them[alarm.index]), abs(alarm.shift))
-    ]
+    def _tell(self, windows: Sequence[Window], rate: float, usual: float) -> Account:
+        share = f"{percent(rate)} of records are novel, where {percent(usual)} is usual"
+        if not any(len(window.summary.strange) for window in windows[-32:]):
+            return Account(share)
+        pattern = self._pattern(windows)
+        return Account(f"{share}: {pattern.phrase}", pattern.changes)
+
+    def _caused(self) -> list[Alarm]:
+        """The drift alarms that are mostly the doing of the novel records."""
+        drifts = [a for a in self.alarms if a.channel.kind == "drift" and a.channel.field]
+        rows = self.recent[-1].summary.sample
+        if not drifts or np.mean(rows.novel) > 0.9:
+            return drifts
+        theirs = means(self.reading) - means(self.baseline.read_rows(rows[~rows.novel]))
+        return [a for a in drifts if a.channel.segment or not theirs[a.index] / a.shift < 0.5]

@@ -4,7 +4,7 @@ A partition's clock is the median of its last three times so one wild timestamp 
 It runs back only when a short burst of them has fooled it.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
 import numpy as np
@@ -44,6 +44,22 @@ class Clock(msgspec.Struct):
         for partition, done in caught_up.items():
             line = self.lines[partition]
             line[IDLE] = done and now - line[HEARD] >= IDLE_AFTER
+
+    def part(self, partition: int) -> "Clock":
+        part = Clock()
+        part._admit([partition])
+        if partition < len(self.lines):
+            part.lines[partition] = self.lines[partition]
+        return part
+
+    @classmethod
+    def join(cls, parts: Sequence["Clock"]) -> "Clock":
+        """The inverse of `part`, whose last line is its partition's."""
+        whole = cls()
+        for part in parts:
+            whole._admit([len(part.lines) - 1])
+            whole.lines[len(part.lines) - 1] = part.lines[-1]
+        return whole
 
     def watermark(self, now: float | None = None) -> float:
         """When every partition is idle, time goes on by the wall clock."""

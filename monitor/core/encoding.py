@@ -2,7 +2,9 @@
 
 import numpy as np
 import polars as pl
+from msgspec.structs import replace
 
+from monitor.config.stream import StreamSettings
 from monitor.core.arrays import Floats, Ints, Keys, Words, kernel
 from monitor.core.batch import Batch
 from monitor.core.rows import IMPOSSIBLE, MISSING, OUT_OF_RANGE, WRONG_TYPE, Rows
@@ -16,8 +18,8 @@ FIRST_MONDAY = 4 * 86400  # the epoch began on a Thursday
 HIDDEN = "(hidden)"
 
 
-def encode(batch: Batch, schema: Schema, timezone: str) -> tuple[Rows, Ints]:
-    """The batch's rows, not yet smoothed or scored, and what is wrong with each number."""
+def encode(batch: Batch, schema: Schema, timezone: str) -> Rows:
+    """The batch's rows, not yet smoothed or scored."""
     n, columns = len(batch), {column.name: column for column in batch.frame.get_columns()}
     numbers = np.full((len(schema.numbers), n), np.nan)
     faults = np.full(numbers.shape, MISSING, np.int8)
@@ -39,16 +41,31 @@ def encode(batch: Batch, schema: Schema, timezone: str) -> tuple[Rows, Ints]:
     smooth, novel = np.empty((n, 0)), np.zeros(n, bool)
     place, runs = (batch.partition, batch.offset), np.zeros(numbers.shape, np.int32)
     texts, vectors = _texts(columns, schema, n), _vectors(columns, schema, n)
-    rows = Rows(numbers, keys, words, smooth, time, *place, novel, faults, runs, texts, vectors)
-    return rows, faults
+    return Rows(numbers, keys, words, smooth, time, *place, novel, faults, runs, texts, vectors)
+
+
+def veiled(batch: Batch, settings: StreamSettings) -> Batch:
+    """With the text of sensitive fields replaced by its hash, before anything can keep it."""
+    columns = []
+    for name, field in settings.fields.items():
+        kept = (settings.prediction, settings.label, settings.model_version)
+        if field.sensitive and name in batch.frame and name not in kept:
+            text = as_text(batch.frame[name])
+            if field.type == "text":
+                columns.append(text.str.replace_all(r"\S", "x"))
+            elif field.type == "category" or batch.frame[name].dtype == pl.String:
+                plain = text.is_null() | text.str.contains(r"^(#\d+$|\[)")
+                if field.type != "category":
+                    plain |= text.str.strip_chars().cast(pl.Float64, strict=False).is_not_null()
+                columns.append(text.zip_with(plain, "#" + pl.Series(hashed(text)).cast(pl.String)))
+    return replace(batch, frame=batch.frame.with_columns(columns)) if columns else batch
 
 
 def _texts(columns: dict[str, pl.Series], schema: Schema, n: int) -> Words:
     texts = np.full((n, len(schema.texts)), None, object)
     for j, field in enumerate(schema.texts):
         if (column := columns.get(field.name)) is not None:
-            text = as_text(column).str.head(LONGEST_TEXT)
-            texts[:, j] = (text.str.replace_all(r"\S", "x") if field.sensitive else text).to_numpy()
+            texts[:, j] = as_text(column).str.head(LONGEST_TEXT).to_numpy()
     return texts
 
 

@@ -17,11 +17,11 @@ MOST_SAID = 3  # and in its sentence
 MOST_KEPT = 50  # past incidents, for the status page
 GROWN = 2.0  # times the effect that was last told
 LINGER = 3  # an incident that can hide is waited on for this many times its length
+SILENCE = "(no_data)"
 ENDINGS = {
     "recovered": "back to normal",
     "accepted": "accepted as the new normal",
     "muted": "muted",
-    "rolled_back": "the baseline was rolled back",
 }
 
 
@@ -48,11 +48,16 @@ class Incident(msgspec.Struct):
     told: set[str]  # the fields and causes that alerts have named
     effect: float  # the largest that they have told
     first_offsets: dict[int, int]
+    worst: str = ""  # what was said at the largest effect
     age: int = 0  # windows since it fired
     shape: set[tuple[str, bool]] = set()  # the fields that moved, and whether up
     linger: int = 0
     lull: int = 0  # windows since anything was found
     quiet: int = 0  # windows since the last alert
+
+    @property
+    def key(self) -> tuple[Kind, str | None]:
+        return self.alert.kind, self.alert.segment
 
     def over(self, found: list[Finding] | None) -> bool:
         """Take a window's findings. A relapse belongs to this incident; another change does not."""
@@ -67,10 +72,12 @@ class Incidents(msgspec.Struct):
     past: list[Alert] = []
     count: int = 0
 
+    @property
+    def active(self) -> list[Alert]:
+        return [incident.alert for incident in self.open]
+
     def of(self, kind: Kind, segment: str | None = None) -> Incident | None:
-        return next(
-            (i for i in self.open if (i.alert.kind, i.alert.segment) == (kind, segment)), None
-        )
+        return next((i for i in self.open if i.key == (kind, segment)), None)
 
     def update(self, findings: Sequence[Finding], moment: Moment, window: bool) -> list[Alert]:
         """At the close of a `window`, what is no longer found is over. Otherwise it stays open."""
@@ -80,9 +87,9 @@ class Incidents(msgspec.Struct):
         alerts = []
         if window:
             over = [
-                i.alert for i in self.open if i.over(cases.get((i.alert.kind, i.alert.segment)))
+                incident.alert for incident in self.open if incident.over(cases.get(incident.key))
             ]
-            alerts += self.close(over.__contains__, "recovered", moment.now)
+            alerts += self.close(over, "recovered", moment.now)
         for key, found in cases.items():
             incident = self.of(*key)
             if incident is None:
@@ -91,11 +98,20 @@ class Incidents(msgspec.Struct):
                 alerts.append(alert)
         return alerts
 
-    def close(self, which: Callable[[Alert], bool], ending: str, now: Mark) -> list[Alert]:
-        ended = [incident for incident in self.open if which(incident.alert)]
-        if not ended:
+    def end_silence(self, now: Mark) -> list[Alert]:
+        """Records have come. The quality incident ends, unless it is about more than silence."""
+        incident = self.of("quality")
+        if incident is None or SILENCE not in incident.told:
             return []
-        self.open = [incident for incident in self.open if not which(incident.alert)]
+        incident.told.remove(SILENCE)
+        return [] if incident.told else self.close([incident.alert], "recovered", now)
+
+    def close(self, which: Sequence[Alert], ending: str, now: Mark) -> list[Alert]:
+        if not which:
+            return []
+        ids = {alert.id for alert in which}
+        ended = [incident for incident in self.open if incident.alert.id in ids]
+        self.open = [incident for incident in self.open if incident.alert.id not in ids]
         alerts = [
             replace(
                 incident.alert,
@@ -103,7 +119,7 @@ class Incidents(msgspec.Struct):
                 cause=ending,
                 record=now.record,
                 time=_when(now.time),
-                summary=f"{ENDINGS[ending]}: {incident.alert.summary}",
+                summary=f"{ENDINGS[ending]}: {incident.worst}",
             )
             for incident in ended
         ]
@@ -176,6 +192,8 @@ def _tell(
         features=tuple(change for account in accounts for change in account.changes),
         cause=lead.cause,
     )
+    if _largest(found) > incident.effect or not incident.worst:
+        incident.worst = incident.alert.summary
     incident.told |= _names(found)
     incident.shape |= {(finding.field, finding.rising) for finding in found}
     incident.linger = max(incident.linger, *(finding.linger for finding in found))

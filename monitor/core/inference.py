@@ -12,7 +12,7 @@ from monitor.config.health import Task
 from monitor.config.stream import FieldSettings, StreamSettings
 from monitor.core.arrays import Floats, Ints
 from monitor.core.batch import Batch
-from monitor.core.encoding import as_lists, as_numbers, as_text
+from monitor.core.encoding import as_lists, as_numbers, as_text, local_time
 from monitor.core.health import infer_task
 from monitor.core.schema import Field, Schema
 
@@ -21,12 +21,20 @@ ROLES = ("time", "key", "version", "label", "ignored")  # reasons to skip that s
 MOST_FIELDS = 2000
 MOSTLY = 0.9  # a few bad values do not decide what a field is
 ENOUGH = 15  # values needed to say that a field never repeats or only rises
+SURELY = 100
 TEXT_WORDS = 3  # a mean of more words than this is prose
 EPOCHS = (631_152_000, 4_102_444_800)  # the years 1990 to 2100, in seconds
 
 _ID_NAME = re.compile(r"(^|[._\s-])(?i:id|uuid|guid)$|[a-z](Id|ID)$")
 _TIME_NAME = re.compile(r"(?i)time|date|epoch|(^|[._])(ts|at)($|_)")
-_DATE = r"^(\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{2,4})([T ]|$)"
+_DATE = (
+    r"(?i)^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}"
+    r"|\d\d?[ -][a-z]{3,9}[ -]\d{2,4}|[a-z]{3,9}\.? \d\d?,? \d{4})([T ,]|$)"
+)
+_HOUR_NAME = re.compile(r"(?i)(^|[._])(hr|hour)(_of_day)?$")
+_CALENDAR_NAME = re.compile(
+    r"(?i)(^|[._])(yr|year|mnth|month|season|quarter|week|day|weekday|dow|day_of_\w+)$"
+)
 
 
 def infer(batches: Sequence[Batch], settings: StreamSettings) -> Schema:
@@ -40,6 +48,8 @@ def infer(batches: Sequence[Batch], settings: StreamSettings) -> Schema:
         verdict = role(name, settings)
         if not verdict and not column.count():
             continue  # decided when it has values
+        if not verdict and settings.time and _calendar(column, batch.time, settings):
+            verdict = "calendar"
         verdict = verdict or _type(column, partition, settings)
         if verdict in found and sum(map(len, found.values())) >= MOST_FIELDS:
             verdict = "too many fields"
@@ -180,6 +190,19 @@ def role(name: str, settings: StreamSettings) -> str | None:
     return settings.fields.get(name, FieldSettings()).type
 
 
+def _calendar(column: pl.Series, time: Floats, settings: StreamSettings) -> bool:
+    """Whether a field only restates the record's time, as its name suggests."""
+    hourly = _HOUR_NAME.search(column.name)
+    if column.name in settings.features or not (hourly or _CALENDAR_NAME.search(column.name)):
+        return False
+    hour = local_time(time, settings.timezone) // 3600
+    if hourly:
+        apart = (as_numbers(column)[0] - hour) % 24
+        return len(np.unique(apart[~np.isnan(apart)])) == 1
+    frame = pl.DataFrame({"day": hour // 24, "value": as_text(column)}).drop_nulls()
+    return frame.n_unique() == frame["day"].n_unique() < frame.height
+
+
 def _type(column: pl.Series, partition: Ints, settings: StreamSettings) -> str:
     if column.dtype.is_nested():
         return "vector" if _width(column) else "list"
@@ -219,7 +242,9 @@ def _number(name: str, values: Floats, partition: Ints) -> str:
     order = np.argsort(partition, kind="stable")
     steps = np.diff(values[order])[np.diff(partition[order]) == 0]
     rises, falls = np.sum(steps > 0), np.sum(steps < 0)
-    if rises >= ENOUGH - 1 and falls <= 0.01 * rises:
+    # For a few records anything may rise, but a counter does so in whole and equal steps.
+    sure = rises >= SURELY or (rises >= ENOUGH - 1 and whole and np.ptp(steps) == 0)
+    if sure and falls <= 0.01 * rises:
         return "timestamp" if epoch else "counter"
     if whole and distinct >= 0.99 * len(values):
         dense = np.ptp(values) < 1.1 * len(values)  # row numbers, in any order

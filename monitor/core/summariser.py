@@ -4,6 +4,7 @@ This is the part that replicas share out. All that it needs from the judge is a 
 """
 
 from collections import Counter
+from collections.abc import Sequence
 
 import msgspec
 import numpy as np
@@ -15,7 +16,7 @@ from monitor.core.alerts import Flag, Result
 from monitor.core.arrays import Floats, Ints
 from monitor.core.batch import Batch
 from monitor.core.clock import Clock
-from monitor.core.encoding import encode
+from monitor.core.encoding import encode, veiled
 from monitor.core.health import Tally
 from monitor.core.novelty import Model
 from monitor.core.order import Order
@@ -43,10 +44,9 @@ class Sheet:
     ) -> None:
         self.batch, self.schema, self.settings, self.result = batch, schema, settings, result
         self.accepted = batch.accepted
-        rows = encode(batch, schema, settings.timezone)[0]
-        rows = order.follow(rows, schema.segment, settings.ordered)
-        if isinstance(rows, tuple):
-            rows = msgspec.structs.replace(rows[0], runs=rows[1])
+        rows = order.follow(
+            encode(batch, schema, settings.timezone), schema.segment, settings.ordered
+        )
         self.rows = msgspec.structs.replace(rows, novel=result.novel)
         known = schema.places.keys() | schema.skipped.keys()
         unknown = [c for c in batch.frame.get_columns() if c.name not in known and c.count()]
@@ -147,10 +147,18 @@ class Summariser(msgspec.Struct):
     clock: Clock = msgspec.field(default_factory=Clock)
     order: Order = msgspec.field(default_factory=Order)
 
+    def part(self, partition: int) -> "Summariser":
+        """What must go with a partition when it moves to another replica."""
+        return Summariser(self.clock.part(partition), self.order.part(partition))
+
+    @classmethod
+    def join(cls, parts: Sequence["Summariser"]) -> "Summariser":
+        return cls(Clock.join([p.clock for p in parts]), Order.join([p.order for p in parts]))
+
     def feed(
         self, batch: Batch, lens: Lens, settings: StreamSettings, explain: bool = False
     ) -> tuple[Delta, Result]:
-        result = blank_result(len(batch))
+        batch, result = veiled(batch, settings), blank_result(len(batch))
         if lens.schema is None or not len(batch):
             return Delta(raw=batch), result
         time: Floats = self.clock.read(batch.partition, batch.time, settings.window.seconds, None)[

@@ -36,18 +36,17 @@ class Summary(msgspec.Struct, frozen=True):
         return self.records - sum(self.rejected.values())
 
     @property
+    def novelty_rate(self) -> float | None:
+        return self.novel / self.scored if self.scored else None
+
+    @property
     def refused(self) -> dict[str, int]:
         """The rejections that point to a fault."""
         return {why: n for why, n in self.rejected.items() if why not in HARMLESS}
 
     def conform(self, old: Schema, new: Schema) -> "Summary":
-        numbers, categories = (
-            np.array([old.places[f.name] if f.name in names else -1 for f in after], int)
-            for names, after in (
-                ({f.name for f in old.numbers}, new.numbers),
-                ({f.name for f in old.categories}, new.categories),
-            )
-        )
+        numbers, places = old.numbers_in(new), {f.name: j for j, f in enumerate(old.categories)}
+        categories = np.array([places.get(field.name, -1) for field in new.categories], int)
         return msgspec.structs.replace(
             self,
             sample=self.sample.conform(old, new),

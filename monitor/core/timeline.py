@@ -40,8 +40,12 @@ class Timeline(msgspec.Struct):
         earlier = (mark for number, mark in reversed(self.marks) if number <= self.windows - age)
         return next(earlier, self.marks[0][1] if self.marks else self.now)
 
-    def plot(self, point: Point, live: bool) -> None:
+    def plot(self, window: Window, drift: float, performance: dict[str, float], live: bool) -> None:
         """A replay keeps its whole length in view; a service lets the distant past go."""
+        summary, time = window.summary, None if math.isnan(window.end) else window.end
+        point = Point(
+            self.now.record, time, summary.records, drift, summary.novelty_rate, performance
+        )
         if self.points and self.in_last < self.stride:
             self.points[-1], self.in_last = _worst(self.points[-1], point), self.in_last + 1
             return

@@ -1,7 +1,11 @@
 """Each field as metrics and pages show it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from monitor.core import recent
+from monitor.core.alerts import Alert
 from monitor.core.arrays import Floats
 from monitor.core.baseline import Baseline
 from monitor.core.drift.explain import category_shares, distances_of
@@ -12,16 +16,22 @@ from monitor.core.rows import Rows
 from monitor.core.schema import Field, Schema
 from monitor.core.snapshot import FieldView, Histogram
 from monitor.core.summary import COUNT, HIGH, INVALID, LOW, MEAN, SQUARES, Summary
+from monitor.core.windows import Window
 
 BINS = 24
 QUANTILES = {"p05": 0.05, "p25": 0.25, "p50": 0.5, "p75": 0.75, "p95": 0.95}
 TOP = 5
+LEAST_ROWS = 200
 
 
 def fields(
-    schema: Schema, last: Summary, lately: Rows, baseline: Baseline | None
+    schema: Schema, windows: Sequence[Window], baseline: Baseline | None
 ) -> tuple[FieldView, ...]:
-    """Statistics are of the last window. Comparisons take `lately`, which has enough rows."""
+    """Statistics are of the last window. Comparisons reach back until they have rows enough."""
+    typed = [(kind, f) for kind, group in zip(TYPES, schema.groups, strict=True) for f in group]
+    if not windows:
+        return tuple(FieldView(f.name, kind, 0, 0, 0, {}, {}, 0.0, {}, None) for kind, f in typed)
+    last, lately = windows[-1].summary, recent.latest(windows, LEAST_ROWS)
     drift: dict[str, float] = {}
     if baseline:
         for channel, evidence in zip(
@@ -30,7 +40,6 @@ def fields(
             if channel.kind == "drift":
                 drift[channel.field] = max(drift.get(channel.field, 0.0), float(evidence))
     present = last.sample.present(schema).sum(axis=0) * last.accepted / max(len(last.sample), 1)
-    typed = [(kind, f) for kind, group in zip(TYPES, schema.groups, strict=True) for f in group]
     views = []
     for (kind, field), estimate in zip(typed, present, strict=True):
         j, count, invalid = schema.places[field.name], round(estimate), 0
@@ -75,6 +84,14 @@ def _top(rows: Rows, j: int) -> dict[str, float]:
     _, first, counts = np.unique(rows.keys[known, j], return_index=True, return_counts=True)
     top = np.argsort(-counts, kind="stable")[:TOP]
     return {rows.words[known[first[t]], j]: float(counts[t] / len(known)) for t in top}
+
+
+def evidence(alert: Alert, gauge: Gauge, windows: Sequence[Window]) -> dict[str, Histogram]:
+    """The fields that an alert blames most, since its onset."""
+    rows, blamed = recent.rows_of(windows[-min(alert.windows, 64) :]), alert.features[:3]
+    watched = {field.name: field for field in gauge.schema.watched}
+    drawn = {c.name: histogram(gauge, watched[c.name], rows) for c in blamed if c.name in watched}
+    return {name: each for name, each in drawn.items() if each}
 
 
 def histogram(gauge: Gauge, field: Field, rows: Rows) -> Histogram | None:

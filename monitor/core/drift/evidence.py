@@ -13,10 +13,12 @@ RECOVERY = 3  # the log likelihood ratio that the change is over
 AGE = 4  # windows since the onset
 UP, UP_AGE, DOWN, DOWN_AGE = range(5, 9)  # a CUSUM on each side, which dates the onset
 BEST = 9  # the change that the strongest moving average sees
-STANDARD = 10  # the moving averages of standardised residuals, then of plain ones, then of jumps
+# Moving averages: of standardised residuals, of plain ones, and of the jumps, weighted by size.
+STANDARD = 10
 PLAIN = STANDARD + len(WEIGHTS)
 JUMPS = PLAIN + len(WEIGHTS)
-LINES = JUMPS + len(WEIGHTS)
+SIZES = JUMPS + len(WEIGHTS)
+LINES = SIZES + len(WEIGHTS)
 
 RECOVERED = 6.0  # the log likelihood ratio that ends an alarm
 MOST_PER_WINDOW = 2.1  # of that, so that it takes three calm windows at the least
@@ -67,13 +69,15 @@ def weigh(
             s[STANDARD + j] += weight * (z - s[STANDARD + j])
             s[PLAIN + j] += weight * (r - s[PLAIN + j])
             lump = jump[c] / (count[c] * scale)
-            s[JUMPS + j] = max(lump, s[JUMPS + j] + weight * (lump - s[JUMPS + j]))
+            s[JUMPS + j] += weight * (abs(z) * lump - s[JUMPS + j])
+            s[SIZES + j] += weight * (abs(z) - s[SIZES + j])
             average, shift = s[STANDARD + j] / sd[j, c], s[PLAIN + j]
             if average * shift <= 0 or (rises[c] and shift < 0):
                 continue
             if abs(average) <= s[EVIDENCE] * threshold:
                 continue  # it cannot be the strongest, so spare the logarithms
-            sure = surprise(average, weight * s[JUMPS + j] / sd[j, c], freedom[j, c]) / threshold
+            lump = weight * s[JUMPS + j] / s[SIZES + j]
+            sure = surprise(average, lump / sd[j, c], freedom[j, c]) / threshold
             evidence = min(sure, effect(shift, variance[c], jump[c]) / max(min_effect, 1e-9))
             if evidence > s[EVIDENCE]:
                 s[EVIDENCE], s[BEST] = evidence, shift

@@ -137,8 +137,8 @@ def _location(case: Case) -> Told:
 
 
 def _spread(case: Case) -> Told:
-    after = float(np.std(case.values))
-    before = after * case.expected / case.mean if case.mean > 0.01 else 0.0
+    after, power = float(np.std(case.values)), 3 if case.gauge.slow(case.name) else 1
+    before = after * (case.expected / case.mean) ** power if case.mean > 0.01 else 0.0
     if case.fixed or not before:
         plain = case.usual[1] if case.usual else float(np.std(case.gauge.references[case.name]))
         before = plain if (after - plain) * case.alarm.shift > 0 else before

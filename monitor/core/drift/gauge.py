@@ -6,7 +6,7 @@ from functools import cached_property
 import msgspec
 import numpy as np
 
-from monitor.core.arrays import Floats, Ints
+from monitor.core.arrays import Floats, Ints, Mask
 from monitor.core.drift import numbers
 from monitor.core.drift.categories import Category
 from monitor.core.drift.channels import Channel
@@ -117,6 +117,10 @@ class Gauge(msgspec.Struct, frozen=True, dict=True):
         """What one record counts for in each channel."""
         return np.array([self._worth(channel) for channel in self.channels], float)
 
+    def slow(self, name: str) -> bool:
+        """Whether a number has a long memory inside its windows."""
+        return self.clumps[name] > LONG_MEMORY
+
     def _worth(self, channel: Channel) -> float:
         if channel.kind == "quality":
             return 1.0
@@ -130,9 +134,9 @@ class Gauge(msgspec.Struct, frozen=True, dict=True):
     ) -> Floats:
         """`own`: the parts were made from these rows. `remember`: they are the next window."""
         schema, out = self.schema, np.empty((len(rows), len(self.channels)))
-        columns, stacked, tails, pairs = self._numbers
+        columns, stacked, tails, slow, pairs = self._numbers
         values = np.ascontiguousarray(rows.numbers[:, columns])
-        numbers.measure(values, numbers.score_all(values, stacked), tails, pairs, out)
+        numbers.measure(values, numbers.score_all(values, stacked), tails, slow, pairs, out)
 
         places, blocks = schema.places, rows.blocks(schema)
         parts = [
@@ -153,11 +157,12 @@ class Gauge(msgspec.Struct, frozen=True, dict=True):
         return out
 
     @cached_property
-    def _numbers(self) -> tuple[Ints, tuple[Floats, Floats, Floats], Floats, Floats]:
+    def _numbers(self) -> tuple[Ints, tuple[Floats, Floats, Floats], Floats, Mask, Floats]:
         rulers, place = list(self.rulers.values()), {name: j for j, name in enumerate(self.rulers)}
         return (
             np.array([self.schema.places[name] for name in self.rulers], np.int64),
             numbers.stack(rulers),
             np.array([ruler.tails for ruler in rulers], float).reshape(-1, 2),
+            np.array([self.slow(name) for name in self.rulers], bool),
             np.array([(place[a], place[b], s) for a, b, s in self.pairs], float).reshape(-1, 3),
         )

@@ -6,7 +6,7 @@ from statistics import NormalDist
 import msgspec
 import numpy as np
 
-from monitor.core.arrays import Floats, kernel
+from monitor.core.arrays import Floats, Mask, kernel
 from monitor.core.drift.channels import Channel
 
 KNOTS = np.unique(
@@ -145,7 +145,9 @@ def _scores(numbers: Floats, knots: Floats, scores: Floats, scale: Floats) -> Fl
 
 
 @kernel
-def measure(numbers: Floats, scores: Floats, tails: Floats, pairs: Floats, out: Floats) -> None:
+def measure(
+    numbers: Floats, scores: Floats, tails: Floats, slow: Mask, pairs: Floats, out: Floats
+) -> None:
     """Fill `out` with three values for each field, then one for each pair (a, b, sign).
 
     Spread and relation are taken about the window's own means, so that a shift leaves them be.
@@ -167,6 +169,11 @@ def measure(numbers: Floats, scores: Floats, tails: Floats, pairs: Floats, out: 
             out[i, 3 * j] = z
             out[i, 3 * j + 1] = abs(z - mean[j]) * unbias[j]
             out[i, 3 * j + 2] = (x < tails[j, 0]) + (x > tails[j, 1]) + 0 * z
+    for j in np.flatnonzero(slow):
+        # A slow signal's spread rests on few independent readings, and is skewed like a chi-squared.
+        # Its cube root is not (Wilson and Hilferty).
+        spread = out[:, 3 * j + 1]
+        spread[:] = np.cbrt(np.nanmean(spread)) * (2 + spread / max(np.nanmean(spread), 1e-12))
     for k in range(len(pairs)):
         a, b, sign, column = int(pairs[k, 0]), int(pairs[k, 1]), pairs[k, 2], 3 * p + k
         if sign:  # windows are small: how far apart the two scores lie

@@ -1,0 +1,232 @@
+"""Quiet on healthy streams, quick on change, and right about what changed."""
+
+import numpy as np
+import pytest
+
+from tests.core.streams import (
+    COUNTED,
+    DAY,
+    HOUR,
+    MONDAY,
+    TIMED,
+    cycle,
+    feed,
+    firing,
+    normals,
+    run,
+    sensor,
+    start,
+    story,
+    times,
+)
+
+
+@pytest.mark.parametrize("window", [1000, 100_000, 1_000_000])
+def test_a_trifle_is_no_alert_at_any_window_size_and_half_a_deviation_is_one(window):
+    stream, rng = start(window=window, warmup=4 * window), np.random.default_rng(0)
+
+    def alerts(windows, shift):
+        return feed(stream, {"x": rng.normal(shift, 1, windows * window)}, size=250_000)
+
+    assert alerts(4, 0) + alerts(6, 0.01) == []
+    assert story(alerts(2, 0.5)) == [("firing", "drift", "x")]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_slow_sensor_is_quiet_until_it_steps(seed):
+    x = sensor(150_000, 0.99, seed)
+    x[140_000:] += 3
+    (alert,) = firing(run({"x": x}, domain="physical", window=500, warmup=20_000))
+    assert alert.kind == "drift" and 140_000 < alert.record <= 142_000
+
+
+def test_one_record_a_window_is_quiet_with_heavy_tails_and_catches_a_shift():
+    x = np.random.default_rng(0).standard_t(2, 2200)
+    x[2000:] += 4
+    (alert,) = firing(run({"x": x}, window=1, warmup=500))
+    assert 2000 < alert.record < 2030
+
+
+def test_seasons_are_learned_and_noon_at_night_is_an_alert():
+    ts = times(36, 40)
+    load, night = cycle(ts), MONDAY + 35 * DAY + 3 * HOUR
+    odd = (ts >= night) & (ts < night + HOUR)
+    load[odd] = cycle(ts[odd] + 9 * HOUR)
+    stream = start(domain="social", warmup="21d", **TIMED)
+    (alert,) = firing(feed(stream, {"ts": ts, "load": load}))
+    assert (alert.since.timestamp(), alert.time.timestamp()) == (night, night + HOUR)
+    assert alert.features[0].before == pytest.approx(44, abs=2)
+    assert alert.features[0].after == pytest.approx(60, abs=2)
+    assert stream.snapshot().seasons == ("daily", "weekly")
+
+
+@pytest.mark.parametrize("window", ["5m", "1h"])
+def test_with_no_warmup_given_seasons_cost_few_alerts_and_then_none(window):
+    ts = times(22, 240)
+    alerts = firing(run({"ts": ts, "load": cycle(ts)}, domain="social", time="ts", window=window))
+    assert len(alerts) <= 2
+    assert all(alert.time.timestamp() < MONDAY + 8 * DAY for alert in alerts)
+
+
+def test_a_daily_step_at_local_time_is_quiet_across_a_clock_change():
+    ts = times(42, 30) + 56 * DAY  # the clocks go forward on day 27
+    summer = ts >= MONDAY + 83 * DAY + HOUR
+    hour = (ts // HOUR + 1 + summer) % 24
+    load = 10 + 5 * ((hour >= 6) & (hour < 22)) + normals(len(ts))["a"]
+    settings = {"domain": "physical", "warmup": "14d", **TIMED}
+    assert run({"ts": ts, "load": load}, timezone="Europe/Berlin", **settings) == []
+    assert firing(run({"ts": ts, "load": load}, **settings))
+
+
+def changed(kind, n=16_000, at=12_000):
+    rng, columns = np.random.default_rng(1), normals(n)
+    columns["twin"] = 0.8 * columns["b"] + 0.6 * rng.normal(size=n)
+    columns["way"] = rng.choice(["web", "app", "shop"], n).astype(object)
+    columns["shop"] = np.array([f"s{i}" for i in rng.integers(0, 3000, n)], object)
+    after, some = np.arange(n) >= at, (np.arange(n) >= at) & (rng.random(n) < 0.2)
+    match kind:
+        case "location":
+            columns["a"][after] += 0.5
+        case "spread":
+            columns["a"][after] *= 1.5
+        case "tails":
+            far = after & (rng.random(n) < 0.05)
+            columns["a"][far] = rng.choice([-2.6, 2.6], far.sum())
+            columns["a"][after & ~far] *= 0.88
+        case "relation":
+            columns["twin"][after] = rng.normal(size=after.sum())
+        case "share":
+            columns["way"][some] = "app"
+        case "unseen":
+            columns["way"][some] = "phone"
+        case "dominance":
+            columns["shop"][some] = "s77"
+    return {name: c.tolist() if c.dtype == object else c for name, c in columns.items()}
+
+
+@pytest.mark.parametrize(
+    ("kind", "field", "words"),
+    [
+        ("location", "a", "a rose: median"),
+        ("spread", "a", "a varies more: standard deviation"),
+        ("tails", "a", "a has more extreme values"),
+        ("relation", "b", "b and twin move together less: correlation 0.7"),
+        ("share", "way", 'way "app" rose: 33% to'),
+        ("unseen", "way", 'way has the new value "phone": 0% to'),
+        ("dominance", "shop", 'shop "s77" has become common'),
+    ],
+)
+def test_each_kind_of_change_is_one_incident_that_names_it(kind, field, words):
+    (alert,) = firing(run(changed(kind), **COUNTED))
+    assert (alert.kind, alert.features[0].name, alert.features[0].change) == ("drift", field, kind)
+    assert alert.summary.startswith(words)
+    assert 12_000 < alert.record <= 15_000
+
+
+def test_before_and_after_are_in_real_units_and_the_onset_is_dated():
+    ts = times(4, 300)
+    amount = np.random.default_rng(0).lognormal(3.5, 1, len(ts))
+    amount[ts >= MONDAY + 80 * HOUR] *= 1.25
+    (alert,) = firing(run({"ts": ts, "amount": amount}, warmup="3d", **TIMED))
+    (change,) = alert.features
+    assert (change.before, change.after) == pytest.approx((33.1, 41.4), rel=0.1)
+    assert abs(alert.since.timestamp() - MONDAY - 80 * HOUR) <= HOUR
+    assert alert.offsets[0][1] == alert.record - 1
+    assert set(change.distances) == {"psi", "wasserstein", "jensen_shannon", "ks"}
+
+
+def test_a_fall_in_volume_is_drift():
+    ts = times(4, 300)
+    ts = ts[(ts < MONDAY + 80 * HOUR) | (np.arange(len(ts)) % 3 == 0)]
+    (alert,) = firing(run({"ts": ts, **normals(len(ts))}, warmup="3d", **TIMED))
+    assert alert.summary.startswith("volume fell")
+    assert (alert.features[0].before, alert.features[0].after) == pytest.approx((300, 100), rel=0.3)
+
+
+def test_a_rare_unseen_category_is_no_alert_and_a_common_one_is_named():
+    rng = np.random.default_rng(0)
+    way = rng.choice(["web", "app"], 60_000).astype(object)
+    way[15_000:50_000:10_000] = "fax"
+    way[50_000:][rng.random(10_000) < 0.2] = "fax"
+    (alert,) = firing(run({"way": way.tolist(), **normals(60_000)}, **COUNTED))
+    assert alert.record == 50_200 and '"fax"' in alert.summary
+
+
+def test_an_incident_fires_grows_and_resolves_under_one_id():
+    columns = normals(24_000)
+    columns["a"][10_000:20_000] += 0.6
+    columns["b"][15_000:20_000] -= 0.6
+    fired, grown, *_, ended = alerts = run(columns, **COUNTED)
+    assert (fired.status, grown.status, ended.status) == ("firing", "updated", "resolved")
+    assert len({alert.id for alert in alerts}) == 1
+    assert grown.features[0].name == "b" and 15_000 < grown.record <= 15_400
+    assert 20_000 < ended.record <= 21_000
+
+
+def test_an_incident_does_not_blind_the_monitor_to_a_smaller_one():
+    columns = normals(60_000)
+    columns["a"][10_000:40_000] += 2
+    columns["a"][50_000:] += 0.3
+    first, second = firing(run(columns, **COUNTED))
+    assert first.record == 10_200 and 50_000 < second.record <= 51_000
+
+
+@pytest.mark.parametrize("baseline", ["pinned", "following"])
+def test_slow_wear_is_never_absorbed(baseline):
+    columns = normals(400_000, names="a")
+    columns["a"] += np.linspace(0, 1, 400_000)
+    first = firing(run(columns, baseline=baseline, **COUNTED))[0]
+    assert first.summary.startswith("a rose") and first.record < 300_000
+
+
+@pytest.mark.parametrize("shift", [0.5, 8])
+def test_a_following_baseline_accepts_a_new_normal_says_so_and_watches_it(shift):
+    columns = normals(50_000)
+    columns["a"][10_000:] += shift
+    columns["a"][40_000:] += 0.5
+    alerts = run(columns, accept_after=40, **COUNTED)
+    assert story(alerts)[:3] == [
+        (status, "drift", "a") for status in ("firing", "resolved", "firing")
+    ]
+    accepted = next(alert for alert in alerts if alert.status == "resolved")
+    assert accepted.summary.startswith("accepted as the new normal") and accepted.record < 19_000
+    assert 40_000 < firing(alerts)[1].record <= 40_600
+
+
+def test_a_pinned_baseline_waits_for_the_operator_who_can_roll_back():
+    stream, rng = start(domain="physical", **COUNTED), np.random.default_rng(0)
+
+    def alerts(n, shift):
+        return story(feed(stream, {"x": rng.normal(shift, 1, n)}))
+
+    assert alerts(10_000, 0) + alerts(60_000, 1) == [("firing", "drift", "x")]
+    assert [alert.cause for alert in stream.accept()] == ["accepted"]
+    assert alerts(10_000, 1) == []
+    stream.rollback()
+    assert alerts(1000, 1) == [("firing", "drift", "x")]
+
+
+@pytest.mark.parametrize("detector", ["adwin", "page_hinkley", "kswin"])
+def test_rivers_detectors_watch_the_same_channels(detector):
+    columns = normals(24_000, names="ab")
+    columns["b"][18_000:] += 1
+    (alert,) = firing(run(columns, detector=detector, **COUNTED))
+    assert alert.features[0].name == "b" and alert.record > 18_000
+
+
+def test_a_short_history_is_admitted():
+    stream = start(window=100)
+    feed(stream, normals(2500))
+    assert "too short to support a budget" in stream.snapshot().notes[0]
+    feed(stream, normals(25_000, seed=1))
+    assert stream.snapshot().notes == ()
+
+
+def test_an_attack_is_novelty_alone_and_is_never_accepted_unasked():
+    columns, rng = normals(40_000, names="abcdef"), np.random.default_rng(1)
+    attack = (np.arange(40_000) >= 12_000) & (rng.random(40_000) < 0.1)
+    for name in "abc":
+        columns[name][attack] = rng.normal(5, 0.1, attack.sum())
+    alerts = run(columns, accept_after=20, **COUNTED)
+    assert [(a.status, a.kind) for a in alerts if a.status != "updated"] == [("firing", "novelty")]
+    assert alerts[0].diagnosis == "new_pattern"
