@@ -114,7 +114,9 @@ class Document:
             found = os.environ.get(name) or default
             if found is None and (self._need_variables or keys[:1] in (("streams",), ("domains",))):
                 hint = f"export it, or give a default as ${{{name}:-value}}"
-                raise self.error(keys, f"the environment variable {name} is not set; {hint}")
+                raise self.error(
+                    keys, f"the environment variable {name} is empty or not set; {hint}"
+                )
             return found or ""
 
         written = text.replace(_OPEN, "{").replace(_CLOSE, "}")

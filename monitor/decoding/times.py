@@ -96,6 +96,3 @@ class TimeReader:
             "date_order": unsettled & (self.date_order is None),
         }
         return list(np.select(list(causes.values()), list(causes), "bad_time").tolist())
-
-
-Clock = TimeReader

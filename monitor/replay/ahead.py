@@ -41,9 +41,7 @@ def reading(path: str, settings: StreamSettings) -> Iterator[Reading]:
     command = [sys.executable, "-P", "-m", __name__, path]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     pipe = subprocess.PIPE
-    with subprocess.Popen(
-        command, stdin=pipe, stdout=pipe, env=environment, pipesize=1 << 20
-    ) as reader:
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment) as reader:
         try:
             assert reader.stdin
             with reader.stdin:

@@ -97,7 +97,10 @@ FAULTS = [
     (STREAM + "deliveries: {a: {type: slak}}", "deliveries.a.type: 'slak' is unknown; did you"),
     (STREAM + "deliveries: {a: {type: slack}}", "deliveries.a: needs `url`"),
     (STREAM + "domains: {mine: {window: 1h}}", "domains.mine: needs `false_alarm`"),
-    (STREAM + "state_dir: ${NOT_SET}", "state_dir: the environment variable NOT_SET is not set"),
+    (
+        STREAM + "state_dir: ${NOT_SET}",
+        "state_dir: the environment variable NOT_SET is empty or not set",
+    ),
     (STREAM.replace("fraud", "fraus"), "streams.pay.domain: 'fraus' is unknown; did you mean"),
     (STREAM.replace("payments", "my payments"), "streams.pay.topic: is not a topic's name"),
     (STREAM.replace("pay:", "my/pay:"), "name it with letters"),

@@ -241,3 +241,22 @@ def test_damaged_records_cost_no_good_one(registry, messages):
     found = read(registry, values)
     assert all(float(row["amount"]) == 1.5 for row in found[1::2])
     assert "malformed" in found[::2]
+
+
+def test_the_service_pauses_through_an_outage_and_loses_nothing(registry, kafka, monitors):
+    topic, dead, write = kafka.topic(), kafka.topic(), avro(registry, AMOUNT)
+    values = [write({"amount": n / 7}) for n in range(300)]
+    kafka.send(topic, [*values, values[0][:-1]])
+    stream = {"topic": topic, "domain": "fraud", "input": {"dead_letter_topic": dead}}
+    connections = {"kafka": kafka.settings(), "schema_registry": {"url": registry.url}}
+    registry.outage = 503
+    monitor = monitors(**connections, streams={"pay": stream}).start(ready=False)
+    monitor.until(lambda: monitor.metric("paused") == 1)
+    assert "schema registry answered 503" in monitor.log()
+    assert not monitor.metric("records_total")
+
+    registry.outage = None
+    monitor.counts(301)
+    assert monitor.metric("paused") == 0
+    monitor.stop()
+    assert [letter.value() for letter in kafka.read(dead)] == [values[0][:-1]]
