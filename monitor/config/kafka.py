@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+import msgspec
+
 from monitor.config.values import Duration, Secret, Section
 
 
@@ -25,7 +27,8 @@ class KafkaSettings(Section, frozen=True, kw_only=True):
     client: Literal["kafka-python", "librdkafka"] = "kafka-python"
     tls: TlsSettings | bool = False
     sasl: SaslSettings | None = None
-    options: dict[str, Any] = {}  # handed to the client, in its own spelling; may hold secrets
+    # Handed to the client, in its own spelling. They may hold secrets.
+    options: dict[str, Any] = msgspec.field(default_factory=dict)
     group: str = "drift-monitor"  # the consumer group, and the prefix of the replicas' topics
     replicas: bool = False
     session_timeout: Duration = Duration.parse("30s")  # until a silent replica is replaced

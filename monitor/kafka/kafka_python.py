@@ -32,13 +32,13 @@ REFUSALS = (
 
 
 class _LastFailure(logging.Handler):
-    """Why a connection failed, such as a bad certificate: the library says so only in its log."""
+    """Why bootstrapping fails, such as a wrong password: the library says so only in its log."""
 
-    cause = ""
+    cause: object = None
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.msg == "Connection failed: %s":
-            self.cause = record.getMessage()
+        if str(record.msg).startswith("Bootstrap connection to") and isinstance(record.args, tuple):
+            self.cause = record.args[1]
 
 
 _last_failure = _LastFailure()
@@ -55,8 +55,9 @@ def _faults() -> Iterator[None]:
     except (errors.OffsetOutOfRangeError, errors.LogTruncationError) as error:
         raise client.OutOfRange(str(error)) from error
     except errors.KafkaTimeoutError as error:
-        cause, _last_failure.cause = _last_failure.cause, ""
-        raise client.Fault(cause or str(error)) from error
+        cause, _last_failure.cause = _last_failure.cause, None
+        kind = client.Refused if isinstance(cause, REFUSALS) else client.Fault
+        raise kind(str(cause or error)) from error
     except Exception as error:  # codecs, sockets and the library's own checks raise all kinds
         raise client.Fault(str(error) or type(error).__name__) from error
 

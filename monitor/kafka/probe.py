@@ -17,11 +17,13 @@ log = logging.getLogger(__name__)
 
 PROBE_SECONDS = 1.0
 COMMIT_SECONDS = 5.0
+RECOVERY_SECONDS = 15.0  # that producers get to reconnect and send what they have kept
 
 
 class Sighting(NamedTuple):
     topics: dict[str, Topic]
     asked: float  # on the monotonic clock; what it says is no older than this
+    recovering: bool
 
 
 class Probe:
@@ -54,12 +56,13 @@ class Probe:
         self._thread.join(2)
 
     def _run(self) -> None:
-        answered = False
+        answered, recovered = False, 0.0
         while True:
             began = time.monotonic()
             try:
                 self._admin = self._admin or self._client.admin()
-                self.sighting = Sighting(self._admin.describe(self._topics), began)
+                topics = self._admin.describe(self._topics)
+                self.sighting = Sighting(topics, began, recovering=began < recovered)
                 if self.fault:
                     log.info("Kafka answers again")
                 self.fault, answered = None, True
@@ -69,6 +72,7 @@ class Probe:
                     self.fatal = error if isinstance(error, UserError) else refusal
                     return
                 self._lose(str(error))
+                recovered = time.monotonic() + RECOVERY_SECONDS
             with self._news:
                 self._news.notify_all()
             self._wake.wait(PROBE_SECONDS)

@@ -89,6 +89,7 @@ class KafkaSource(Source):
             raise self._probe.fatal
         sighting = self._probe.sighting
         self.reachable = sighting is not None
+        self.recovering = sighting is None or sighting.recovering
         if sighting and sighting is not self._followed and sighting.asked > self._failed:
             self._follow(sighting)
         if not self._followed:
@@ -109,7 +110,7 @@ class KafkaSource(Source):
     def progress(self, stream: str) -> Progress:
         feeds = self._by_stream[stream]
         feed = feeds[0]
-        lag, followed = None, self._followed
+        lag, followed = None, self._followed if self.reachable else None
         if followed and time.monotonic() - followed.asked < FRESH_SECONDS and not feed.missing:
             ends = followed.topics[feed.topic].end
             lag = {p: max(0, ends.get(p, 0) - mark.offset) for p, mark in feed.marks.items()}

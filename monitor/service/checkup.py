@@ -88,12 +88,14 @@ def _stream(
             yield Problem(outage)
             continue
         yield from _rejections(batch)
-        if batch.frame.width and reading is settings:
+        if not batch.accepted.any():
+            yield from _absent(batch, reading.time) if batch.frame.width else ()
+        elif reading is settings:
             yield from _fields(batch, settings)
             label = None if settings.labels.topic else settings.label
             roles = settings.time, settings.segment, settings.id, settings.prediction, label
             yield from _absent(batch, *roles, settings.target, *settings.features)
-        elif batch.frame.width:
+        else:
             yield from _absent(batch, settings.id, settings.label)
     if settings.reference:
         try:

@@ -8,9 +8,11 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
+from monitor import outliers
 from monitor.config.root import Config
 from monitor.core.alerts import Result
 from monitor.core.batch import Batch
+from monitor.core.summariser import Lens
 from monitor.decoding import Decoder, Paused, dead_letters
 from monitor.labels import label_settings
 from monitor.records import Outgoing
@@ -30,6 +32,7 @@ EVERY_PARTITION = range(2**31)
 class Engine(Protocol):
     def feed(self, stream: str, batch: Batch, now: float, explain: bool) -> Result: ...
     def feed_labels(self, stream: str, batch: Batch) -> None: ...
+    def lens(self, stream: str) -> Lens: ...
 
 
 class Intake:
@@ -55,7 +58,6 @@ class Intake:
         self,
         now: float,
         engine: Engine,
-        seen_by: object,
         until: Callable[[], float] = lambda: math.inf,
     ) -> None:
         """Feeds the engine what is ready, up to the event time that `until` allows."""
@@ -72,17 +74,18 @@ class Intake:
             result = engine.feed(self.name, batch, now, explain=routed)
             outgoing += dead_letters(settings, records, batch)
             if routed:
-                from monitor import outliers
-
-                outgoing += outliers.route(settings, records, batch, result, seen_by)
+                lens, read = engine.lens(self.name), self._decoders[self._topic].read
+                outgoing += outliers.route(settings, records, batch, result, lens, read)
         for topic in self._decoders:
             self._source.hold(self.name, topic, self._backlog(topic, len(progress.offsets)))
         self.forwarder.send(outgoing)
 
     def caught_up(self) -> dict[int, bool] | None:
         """By partition. None while silence would prove nothing: unreachable, or paused."""
-        lag = self._lag()
-        return None if lag is None or self._paused else {p: not n for p, n in lag.items()}
+        lag, settled = self._lag(), not self._source.recovering
+        if lag is None or self._paused:
+            return None
+        return {p: settled and not waiting for p, waiting in lag.items()}
 
     def is_current(self, now: float) -> bool:
         """Whether it was at the end of its topic a moment ago. A busy stream never stays there."""
@@ -124,12 +127,12 @@ class Intake:
 
     def _limit(self, progress: Progress, now: float) -> float:
         """The time up to which no partition is expected to bring anything more."""
-        certain = self.merger.horizon(progress.offsets)
         if progress.lag is None:
-            return certain
+            return -math.inf
         if behind := [p for p, lag in progress.lag.items() if lag]:
             return self.merger.horizon(behind)
         # The lag is a moment old, and knows nothing of a burst that has only just begun.
+        certain = self.merger.horizon(progress.offsets)
         return max(certain, self.merger.latest(arrived_by=now - GRACE_SECONDS))
 
     def _pause(self, reason: str | None) -> None:

@@ -11,6 +11,7 @@ from monitor.config.root import Config
 from monitor.core.alerts import Result
 from monitor.core.batch import Batch
 from monitor.core.packing import pack, unpack
+from monitor.core.summariser import Lens
 from monitor.errors import UserError
 from monitor.labels import LabelJoin
 from monitor.records import Outgoing
@@ -72,7 +73,7 @@ class Service:
         for name, intake in self._intakes.items():
             if ticking:
                 self._verdicts.tick(name, now, intake.caught_up(), intake.is_current(now))
-            intake.drain(now, self, self._verdicts.streams[name])
+            intake.drain(now, self)
         for command, answer in self.commands.drain():
             if refusal := self._verdicts.obey(command, now):
                 answer.set_exception(UserError(refusal))
@@ -91,6 +92,9 @@ class Service:
     def feed_labels(self, stream: str, batch: Batch) -> None:
         self._joins[stream].labels(batch)
         self._verdicts.note(stream, [])
+
+    def lens(self, stream: str) -> Lens:
+        return self._verdicts.streams[stream].lens
 
     def checkpoint(self, offsets: dict[str, bytes]) -> None:
         unsent = {f"unsent/{name}": pack(it.forwarder.unsent) for name, it in self._intakes.items()}

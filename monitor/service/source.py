@@ -33,6 +33,7 @@ class Source(ABC):
     """A source that is always there and keeps no place needs only `poll` and `progress`."""
 
     reachable: bool = True
+    recovering: bool = False  # from an outage, so that producers may still hold older records
     problem: str | None = None
 
     @abstractmethod

@@ -16,7 +16,9 @@ from tests.support.broker import until
 
 COMMAND = str(Path(sys.executable).with_name("drift-monitor"))
 TOKEN = "a-token-for-the-tests"
-PATIENCE = 180  # seconds; the first run compiles the kernels
+PATIENCE = int(
+    __import__("os").environ.get("P", 180)
+)  # seconds; the first run compiles the kernels
 
 
 class Monitor:
@@ -33,7 +35,7 @@ class Monitor:
         """Runs another command on the same config, to its end."""
         self.path.write_text(yaml.safe_dump(self.config))
         command = [COMMAND, name, self.path, *arguments]
-        return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+        return subprocess.run(command, capture_output=True, text=True, timeout=90)
 
     def launch(self, **popen):
         self.path.write_text(yaml.safe_dump(self.config))

@@ -96,15 +96,15 @@ class Judging(Role):
     def _tick(self, now: float, sighting: Sighting | None) -> None:
         for name, settings in self.shift.config.streams.items():
             offsets, topic = self._standings[name].offsets, settings.topic or name
+            caught_up = dict.fromkeys(offsets, False)
             if sighting and time.monotonic() - sighting.asked < FRESH_SECONDS:
                 # Reports are always a moment behind, so a stream is current if it has got to
                 # where its topic ended a moment ago.
                 goal = self._goals.setdefault(name, sighting)
                 if all(_caught_up(goal, topic, offsets).values()):
                     self._goals[name], self._current_at[name] = sighting, goal.asked
-                caught_up = _caught_up(sighting, topic, offsets)
-            else:
-                caught_up = dict.fromkeys(offsets, False)
+                ends = _caught_up(sighting, topic, offsets)
+                caught_up = {p: done and not sighting.recovering for p, done in ends.items()}
             current = time.monotonic() - self._current_at.get(name, -1e9) < 2 * CURRENT_SECONDS
             self._verdicts.tick(name, now, caught_up or None, current)
 

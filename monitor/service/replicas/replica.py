@@ -141,7 +141,7 @@ class Replica:
             thread.join()
 
     def _attend(self, mirror: Mirror) -> None:
-        """Follows the state, passes operators' commands to the judge and brings back its answers."""
+        """Follows the state, takes operators' commands to the judge and brings its answers."""
         time.sleep(POLL_SECONDS)
         self._on_mirror(lambda: mirror.poll(0))
         for command, answer in self.commands.drain():

@@ -72,8 +72,8 @@ class Sharing(Role):
         for read in reads:
             self._intakes[read.stream].offer(read, now)
         for name, intake in self._intakes.items():
-            lens = self._lenses[name] = self.shift.mirror.get(f"lens/{name}", Lens) or Lens()
-            intake.drain(now, self, lens, partial(self._until, name))
+            self._lenses[name] = self.shift.mirror.get(f"lens/{name}", Lens) or Lens()
+            intake.drain(now, self, partial(self._until, name))
 
     def feed(self, stream: str, batch: Batch, now: float, explain: bool) -> Result:
         settings = self._streams[stream]
@@ -87,6 +87,9 @@ class Sharing(Role):
 
     def feed_labels(self, stream: str, batch: Batch) -> None:
         self._to_join(stream, "labels", batch)
+
+    def lens(self, stream: str) -> Lens:
+        return self._lenses[stream]
 
     def checkpoint(self, offsets: dict[str, bytes]) -> None:
         assert self.source
