@@ -13,7 +13,6 @@ from monitor.core.drift.channels import POWERS, Channel, Reading, Rules, read
 from monitor.core.drift.gauge import Gauge
 from monitor.core.drift.tokens import find
 from monitor.core.drift.tracker import Alarm, Tracker
-from monitor.core.findings import Finding
 from monitor.core.rows import Rows
 from monitor.core.schema import Schema
 from monitor.core.segments import Segments
@@ -67,6 +66,11 @@ class Baseline(msgspec.Struct, dict=True):
             self.segments.follow(self.gauge.channels, self.gauge.schema)
         self.__dict__.clear()
 
+    @property
+    def names(self) -> list[str | None]:
+        """Of the segments; a stream without them is one."""
+        return [*self.segments.names] if self.segments else [None]
+
     def group(self, rows: Rows) -> Ints:
         if self.segments is None:
             return np.zeros(len(rows), np.int64)
@@ -117,7 +121,10 @@ class Baseline(msgspec.Struct, dict=True):
         values = self.gauge.measure(judged, remember=True, calm=calm)
         masked = self.drift_of(broken)
         if self.segments:
-            self._step_segments(self.segments, values, group, masked[: -len(WHOLE)], window, rules)
+            self.segments.last = self.segments.gather(values, group, self.gauge.worth, masked)
+            if self.segments.last is not None:
+                self.segments.tracker.step(self.segments.last, window.local, rules)
+            self._leave_out(self.segments.standing_out(), judged, group, values)
         reading = self._reading(values, window)
         if broken:
             reading[:, masked] = 0
@@ -125,27 +132,23 @@ class Baseline(msgspec.Struct, dict=True):
         self.tracker.step(reading, window.local, rules)
         return reading
 
-    def _step_segments(
-        self,
-        segments: Segments,
-        values: Floats,
-        group: Ints,
-        masked: Mask,
-        window: Window,
-        rules: Rules,
-    ) -> None:
-        """Segments go first, and the few that stand out are left out of the stream's reading."""
-        segments.last = segments.gather(values, group, self.gauge.worth, masked)
-        if segments.last is not None:
-            segments.tracker.step(segments.last, window.local, rules)
-        if not len(segments.tracker.channels):
-            return
-        leaning, fields = segments.leaning(), self._fields[: -len(WHOLE)]
-        for name in set(fields[segments.columns[leaning.any(axis=0)]]):
-            odd = segments.tracked[leaning[:, fields[segments.columns] == name].any(axis=1)]
-            if 2 * len(odd) <= len(segments.tracked):
-                concerned = (fields == name) | (self._partners[: -len(WHOLE)] == name)
-                values[np.ix_(np.isin(group, odd), concerned)] = np.nan
+    def _leave_out(self, odd: dict[str, Ints], rows: Rows, group: Ints, values: Floats) -> None:
+        """Keep the few segments that stand out in a field from the stream's reading of it."""
+        fields, schema, numbers = (
+            self._fields[: -len(WHOLE)],
+            self.gauge.schema,
+            rows.numbers.copy(),
+        )
+        theirs = {name: np.isin(group, segments) for name, segments in odd.items()}
+        if names := [name for name in odd if name in self.gauge.rulers]:
+            for name in names:
+                numbers[theirs[name], schema.places[name]] = np.nan
+            again = self.drift_of(names)[: -len(WHOLE)]
+            values[:, again] = self.gauge.measure(msgspec.structs.replace(rows, numbers=numbers))[
+                :, again
+            ]
+        for name in odd:
+            values[np.ix_(theirs[name], fields == name)] = np.nan
 
     def _admit(self, rows: Rows, settings: StreamSettings, own: bool = False) -> None:
         if self.segments and own:
@@ -155,14 +158,18 @@ class Baseline(msgspec.Struct, dict=True):
             if self.segments.outdated:
                 self.segments.follow(self.gauge.channels, self.gauge.schema)
 
-    def alarms(self, time: float, faults: Sequence[Finding]) -> list[Alarm]:
-        """The stream's alarms, and those of segments that do not merely share in them."""
-        alarms = self.tracker.alarms(time)
+    def alarms(self, time: float, broken: Collection[tuple[str | None, str]]) -> list[Alarm]:
+        """The stream's alarms, and those of segments that do not merely share in them.
+        `broken` has the segments and fields whose drift is put down to a fault."""
+        alarms = [
+            a
+            for a in self.tracker.alarms(time)
+            if a.channel.kind != "drift" or (None, a.channel.field) not in broken
+        ]
         if self.segments is None:
             return alarms
         widespread = {(alarm.channel.field, alarm.channel.kind) for alarm in alarms}
         own = self.segments.alarms(time)
-        broken = {(fault.segment, fault.field) for fault in faults}
         shared = {
             alarm.index
             for alarm in own
@@ -208,6 +215,10 @@ class Baseline(msgspec.Struct, dict=True):
         rows = self._judged(Rows.join([window.summary.sample for window in windows]))[0]
         remade = self._off_the_ruler(rows, {a.channel.field for a in self.tracker.alarms(0)})
         remade += converted
+        if "quality" in kinds:  # its windows were not learned, so its channels start afresh
+            remade += [
+                a.channel.field for a in self.tracker.alarms(0) if a.channel.kind == "quality"
+            ]
         self.tracker.accept(
             rules, len(windows), np.array([c.kind in kinds for c in self.tracker.channels])
         )

@@ -35,7 +35,14 @@ def findings(
     length = recent[-1].end - recent[-1].start
     day = int(DAY // length) if length > 0 else 0
     mix = None if schema.segment is None else schema.categories[schema.segment].name
-    for alarm in sorted(alarms, key=lambda alarm: (alarm.channel.field != mix, -_weight(alarm))):
+    for alarm in sorted(
+        alarms,
+        key=lambda alarm: (
+            alarm.channel.kind != "quality",
+            alarm.channel.field != mix,
+            -_weight(alarm),
+        ),
+    ):
         channel = alarm.channel
         about = channel.segment, channel.field
         if channel == NOVELTY:

@@ -86,12 +86,15 @@ class Judge(msgspec.Struct):
         # A window in which a fault begins or ends is part broken too.
         broken = [fault.field for fault in faults if fault.segment is None]
         masked, self.mending = {*broken, *self.mending, *self.units.doubts}, broken
-        if self.mutes and settings.segment:
-            masked.add(settings.segment)  # the mix lacks the muted ones
+        names, absent = baseline.names, settings.ordered and normal.absence.suspected
+        if settings.segment and (self.mutes or absent):
+            masked.add(settings.segment)  # the mix lacks them
+            faults += normal.absence.findings(names) if absent else []
 
         apart = self.incidents.of("novelty") is not None
         reading = baseline.step(window, settings, masked, self._calm, apart)
-        alarms, found = baseline.alarms(window.local, faults), list[Finding]()
+        alarms = baseline.alarms(window.local, normal.stuck.suspects(schema.numbers, names))
+        found: list[Finding] = []
         if normal.learner:
             contest = blame.Contest(alarms, faults, reading, baseline, normal.learner, self.windows)
             alarms, found = contest.settle(self.incidents, settings.ordered, masked)
@@ -102,7 +105,7 @@ class Judge(msgspec.Struct):
         alerts = self._tell(found + self.newcomers.findings(summary, schema, settings), settings)
 
         baseline.settle(reading, window, settings, self._calm, faulty)
-        if self._calm and not faulty and not masked:
+        if self._calm and not faulty and masked <= {settings.segment}:
             normal.learn(window, settings, [a.segment for a in self.incidents.active if a.segment])
         return alerts
 
@@ -128,8 +131,7 @@ class Judge(msgspec.Struct):
         units.follow(
             window.summary.sample, schema, baseline.ends, partial(baseline.jolt, window.local)
         )
-        segments: list[str | None] = [*baseline.segments.names] if baseline.segments else [None]
-        return units.findings(schema) + stuck.findings(schema.numbers, segments)
+        return units.findings(schema) + stuck.findings(schema.numbers, baseline.names)
 
     def _concept(
         self, tally: health.Tally, window: Window, settings: StreamSettings
@@ -171,7 +173,7 @@ class Judge(msgspec.Struct):
 
     def hear(self, now: float, record: int) -> list[Alert]:
         """Records have arrived, by the wall clock."""
-        self.silence.heard = now
+        self.silence.hear(now)
         return self.incidents.end_silence(replace(self.timeline.now, record=record, time=now))
 
     def listen(self, now: float, record: int, settings: StreamSettings) -> list[Alert]:
@@ -214,6 +216,7 @@ class Judge(msgspec.Struct):
             normal.rescore(windows, settings)
         if any(alert.kind == "quality" for alert in ended):
             normal.stuck.accept()
+            normal.absence.accept()
             self.units, self.mending = Units(), []
         if "concept" in whole:
             self.model.accept(settings)

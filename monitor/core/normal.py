@@ -11,6 +11,7 @@ from monitor.config.stream import StreamSettings
 from monitor.core import recent
 from monitor.core.baseline import Baseline
 from monitor.core.novelty import Learner
+from monitor.core.quality.absence import Absence
 from monitor.core.quality.stuck import Stuck
 from monitor.core.rows import Rows
 from monitor.core.schema import Schema
@@ -28,6 +29,7 @@ class Normal(msgspec.Struct):
     baseline: Baseline | None = None
     learner: Learner | None = None
     stuck: Stuck = msgspec.field(default_factory=lambda: Stuck.of(0))
+    absence: Absence = msgspec.field(default_factory=Absence)
     early: list[Window] | None = []  # the first windows; None once the gauge is made for good
     early_rows: int = 0
     gauged: int = 0  # the rows that the gauge was made from
@@ -71,8 +73,12 @@ class Normal(msgspec.Struct):
             self.early = None
 
     def follow_runs(self, rows: Rows, judging: bool) -> None:
+        """Note which signals stand still, and which segments say nothing."""
         assert self.baseline is not None
-        self.stuck.follow(rows, self.baseline.group(rows), judging)
+        group = self.baseline.group(rows)
+        self.stuck.follow(rows, group, judging)
+        if self.baseline.segments:
+            self.absence.follow(group, len(self.baseline.segments.names), judging)
 
     def learn(self, window: Window, settings: StreamSettings, alarmed: list[str]) -> None:
         """Take a calm window, less the segments that are in an incident."""
@@ -136,6 +142,7 @@ class Normal(msgspec.Struct):
         windows, again = self._scored(self.early or []), self.baseline is not None
         self.baseline = Baseline.of(windows, self.schema, settings)
         self.stuck, self.gauged = Stuck.of(len(self.schema.numbers)), self.early_rows
+        self.absence = Absence()
         for count, window in enumerate(windows, 1):
             self.baseline.learn(window, settings, own=True)
             self.follow_runs(window.summary.sample, judging=False)

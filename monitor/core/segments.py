@@ -22,6 +22,7 @@ LEAST_RECORDS = 100  # before a segment is judged
 FIRST_RECORDS = 20  # in the warm-up, enough for a centre and a scale
 ROUND = 8  # windows are gathered until the average segment has this many records
 CROWD = 8  # from this many segments up, what they all do together is taken out
+LEANING = 0.7  # of the evidence that an alarm needs
 MOST_CHANNELS = 13_000
 # What is watched in each segment, in the order in which it is given up when there are too many.
 CHANGES = ("location", "missing", "spread", "invalid", "share")
@@ -134,7 +135,10 @@ class Segments(msgspec.Struct, dict=True):
         """Add a window to the round. Returns the round's reading when it is complete."""
         if not len(self.tracker.channels):
             return None
-        values = np.where(masked[self.columns], np.nan, values[:, self.columns])
+        # A spread is about the segment's own centre; the location is in the column before.
+        values = values[:, self.columns - self._spreads]
+        values[:, self._spreads] = np.abs(values[:, self._spreads])
+        values[:, masked[self.columns]] = np.nan
         sums = read_groups(values, self._slots[group], len(self.tracked))
         self.round = sums if self.round is None else self.round + sums
         self.round_windows += 1
@@ -145,7 +149,9 @@ class Segments(msgspec.Struct, dict=True):
         sums, self.round = self.round * worth[self.columns], None
         self.pace, self.round_windows = self.round_windows, 0
         if len(self.tracked) >= CROWD:
-            common = np.nan_to_num(robust.quantile(means(sums), 0.5)) * self._located
+            common = np.nan_to_num(robust.quantile(means(sums), 0.5)) * (
+                self._located | self._spreads
+            )
             sums = _shifted(sums, -common)
         return sums.reshape(POWERS, -1)
 
@@ -156,9 +162,16 @@ class Segments(msgspec.Struct, dict=True):
             if self.seen[self.tracked[alarm.index // len(self.columns)]] >= LEAST_RECORDS
         ]
 
-    def leaning(self) -> Mask:
-        """By tracked segment and column, where there is some evidence of a change."""
-        return self.tracker.evidence.reshape(len(self.tracked), -1) >= 0.6
+    def standing_out(self) -> dict[str, Ints]:
+        """By field, the segments with some evidence of a change, unless most of them have."""
+        if not self.tracker.channels:
+            return {}
+        leaning = self.tracker.evidence.reshape(len(self.tracked), -1) >= LEANING
+        fields: dict[str, Mask] = {}
+        for k in np.flatnonzero(leaning.any(axis=0)):
+            name = self.tracker.channels[k].field
+            fields[name] = fields.get(name, False) | leaning[:, k]
+        return {name: self.tracked[odd] for name, odd in fields.items() if odd.mean() <= 0.5}
 
     def settle(self, time: float, rules: Rules, calm: bool) -> None:
         """A segment in alarm teaches nothing, but the others go on learning."""
@@ -186,9 +199,14 @@ class Segments(msgspec.Struct, dict=True):
 
     @cached_property
     def _located(self) -> Mask:
-        return np.array(
-            [c.change == "location" for c in self.tracker.channels[: len(self.columns)]]
-        )
+        return self._are("location")
+
+    @cached_property
+    def _spreads(self) -> Mask:
+        return self._are("spread")
+
+    def _are(self, change: str) -> Mask:
+        return np.array([c.change == change for c in self.tracker.channels[: len(self.columns)]])
 
 
 def _shifted(sums: Floats, d: Floats) -> Floats:

@@ -157,7 +157,11 @@ class Stream:
 
     def accept(self) -> list[Alert]:
         """Take the open incidents for the new normal."""
-        ended = [alert for alert in self._judge.incidents.active if alert.cause != "no_data"]
+        ended = [
+            alert
+            for alert in self._judge.incidents.active
+            if alert.segment or alert.cause != "no_data"
+        ]
         return self._judge.accept(ended, self.settings)
 
     def rollback(self) -> list[Alert]:

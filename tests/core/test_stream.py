@@ -44,13 +44,15 @@ def eventful(seed):
 
 @pytest.mark.parametrize(
     ("seed", "settings"),
-    enumerate(
-        [
-            TIMED,
-            {**TIMED, "warmup": "18.5h", "domain": "physical", "segment": "way"},
-            {"window": 170, "warmup": 4321},
-            {"window": 100, "detector": "adwin", "accept_after": 10},
-        ]
+    list(
+        enumerate(
+            [
+                TIMED,
+                {**TIMED, "warmup": "18.5h", "domain": "physical", "segment": "way"},
+                {"window": 170, "warmup": 4321},
+                {"window": 100, "detector": "adwin", "accept_after": 10},
+            ]
+        )
     ),
 )
 def test_neither_batch_cuts_nor_restarts_change_anything(seed, settings):
@@ -115,7 +117,7 @@ def test_the_stages_follow_each_other():
 
 def test_fields_are_inferred_over_the_warmup_and_not_from_the_first_record():
     rng, n = np.random.default_rng(0), 2000
-    ts = times(2000 / 24 / 20, 20)[:n]
+    ts = times(5, 20)[:n]
     columns = {
         "ts": ts,
         "amount": ["n/a", *map(str, rng.normal(size=n - 1))],

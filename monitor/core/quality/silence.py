@@ -25,8 +25,14 @@ class Silence(msgspec.Struct):
     def limit(self, window: float) -> float:
         known = self.windows >= 20
         least = WINDOWS * window if window else COUNT_WAIT
-        habitual = self.gaps[min(HABIT if known else 1, len(self.gaps)) - 1][0] if self.gaps else 0
+        habitual = self.gaps[min(HABIT if known else 2, len(self.gaps)) - 1][0] if self.gaps else 0
         return max(min(least, LONGEST_WAIT) if known else least, MARGIN * habitual)
+
+    def hear(self, now: float) -> None:
+        """Before any window has closed, arrivals are all that there is to learn habits from."""
+        if not self.windows and self.heard is not None:
+            self.gaps = sorted([*self.gaps, (now - self.heard, now)], reverse=True)[: 2 * HABIT]
+        self.heard = now
 
     def gap(self, window: Window, seconds: float) -> tuple[float, float] | None:
         """Note the window's longest gap. Returns its start and end if it was too long."""

@@ -52,6 +52,17 @@ class Stuck(msgspec.Struct):
                 )
         return found
 
+    def suspects(
+        self, fields: tuple[Field, ...], segments: list[str | None]
+    ) -> list[tuple[str | None, str]]:
+        """Lively signals that have begun to repeat: their drift can wait for the verdict."""
+        signals = self.signals
+        lively = signals[:, REPEATS] < signals[:, RUN] + 0.02 * signals[:, READINGS]
+        stuck = (signals[:, AGE] > 0) | (
+            lively & (signals[:, RUN] >= 2) & (signals[:, RUN] < 4 * LEAST_RUN)
+        )
+        return [(segments[g], fields[j].name) for g, j in zip(*np.nonzero(stuck), strict=True)]
+
     def accept(self) -> None:
         """Those that are stuck now learn their habits anew."""
         self.signals *= (self.signals[:, AGE] == 0)[:, None]

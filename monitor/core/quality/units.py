@@ -48,7 +48,8 @@ class Units(msgspec.Struct):
         """`ends` has the low and the high end of each number's baseline."""
         last = rows.numbers[-LAST:]
         outside = ((last < ends[0]) | (last > ends[1])) & (last != 0)
-        suspect = np.flatnonzero(2 * outside.sum(axis=0) > np.sum(np.abs(last) > 0, axis=0))
+        most = 2 * outside.sum(axis=0) > np.sum(np.abs(last) > 0, axis=0)
+        suspect = np.flatnonzero(most | (outside[-3:].sum(axis=0) == 3))
         suspects = {schema.numbers[j].name for j in suspect}
         doubts, self.doubts = self.doubts, {}
         self.drifting &= suspects
