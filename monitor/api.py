@@ -89,7 +89,7 @@ class Monitor:
         return self._stream.save()
 
     def _batch(self, data: Any) -> Batch:
-        if hasattr(data, "reset_index"):
+        if hasattr(data, "reset_index") and hasattr(data, "columns"):
             table = data.reset_index() if any(data.index.names) else data
             try:
                 data = pl.from_pandas(table)
@@ -98,6 +98,8 @@ class Monitor:
         if isinstance(data, pl.DataFrame):
             frame, rejected = flattened(data, self._settings)
             return untimed(frame, data.height, rejected)
+        if isinstance(data, str | bytes | pl.LazyFrame) or hasattr(data, "dtype"):
+            raise TypeError(f"feed takes a data frame or dicts, not a {type(data).__name__}")
         records = [data] if isinstance(data, Mapping) else list(data)
         return from_objects(len(records), self._settings, lambda row: _plain(records[row]))
 

@@ -83,6 +83,8 @@ class Columns:
     def _keys(self, prefix: str, objects: list[Record]) -> Iterable[str]:
         counts = Counter(chain.from_iterable(objects))
         rare = {key for key, count in counts.items() if count < RARE * self._height}
+        if len(counts) > MOST_FIELDS:  # in a small batch, even one record is not under 1%
+            rare |= {key for key, count in counts.items() if 2 * count <= self._height}
         if len(rare) <= self._room:
             self._room -= len(rare)
             return counts
@@ -126,4 +128,4 @@ class Columns:
 @lru_cache(maxsize=100)  # says it once
 def _warn_of_map(name: str) -> None:
     where = f"the field {name!r}" if name else "the records"
-    log.warning("ever-new keys in %s; those in under 1%% of the records are left out", where)
+    log.warning("ever-new keys in %s; the rare ones are left out", where)

@@ -43,6 +43,10 @@ class Decoder:
         batch = replace(batch, partition=records.partition, offset=records.offset, time=known)
         return timed(batch, self._settings.time, self._times)
 
+    def read(self, value: bytes | None, headers: Headers) -> Record:
+        """One record's object, out of its envelope. Raises `Rejected` or `Paused`."""
+        return unwrap(self._read(value, headers), self._settings)
+
     def _read(self, value: bytes | None, headers: Headers) -> Record:
         if value is None:
             raise Rejected("tombstone")

@@ -37,6 +37,8 @@ def _flat(column: pl.Series, name: str) -> Iterator[pl.Series]:
     if isinstance(kind, pl.Struct):
         for field in column.struct.unnest():
             yield from _flat(field, f"{name}.{field.name}")
+    elif isinstance(kind, pl.BaseExtension):  # such as pandas' periods
+        yield from _flat(column.ext.storage(), name)
     elif isinstance(kind, pl.List | pl.Array):
         if kind.inner.is_numeric():
             yield column.cast(pl.List(pl.Float64))

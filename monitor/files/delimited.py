@@ -15,6 +15,7 @@ from monitor.decoding.rejects import LARGEST
 from monitor.files.cells import Cells
 from monitor.files.layout import Layout, column_names, find_layout
 
+MOST_LINES = 1000  # in one row; it bounds the search for a closing quote
 TOTALS = {"total", "totals", "grand total", "sum"}
 
 
@@ -72,7 +73,7 @@ def _split(
 def _quoted(lines: list[str], at: int, layout: Layout) -> tuple[list[str] | None, int]:
     """The row that starts at a line, and how many lines it takes. None if its quotes are amiss."""
     line, delimiter = lines[at], layout.delimiter
-    onward = (f"{lines[later]}\n" for later in range(at, len(lines)))
+    onward = (f"{lines[later]}\n" for later in range(at, min(at + MOST_LINES, len(lines))))
     reader = csv.reader(onward, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         row = next(reader)

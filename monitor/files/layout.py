@@ -14,7 +14,8 @@ from monitor.errors import UserError
 DELIMITERS = "\t;|,"  # the comma comes last, since it may be a decimal mark
 LOOK_AHEAD = 200  # lines
 MOST_TITLES = 30  # lines above the header
-_NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
+LEAST_FIT = 0.3  # with fewer rows than this of one width, the delimiter may be mere punctuation
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?|\d{4}-\d\d-\d\d[\d.:TZ +-]*")  # or a date
 
 
 class Layout(NamedTuple):
@@ -23,20 +24,22 @@ class Layout(NamedTuple):
     start: int  # the first line after the header
 
 
+class Candidate(NamedTuple):
+    layout: Layout
+    fitting: set[int]  # the last line of each row that has the usual width
+    fit: float  # their share of the rows
+
+
 def find_layout(lines: Sequence[str], source: str) -> Layout:
-    best, best_fit = None, 0.0
-    for delimiter in DELIMITERS:
-        layout, fit = _candidate(lines[:LOOK_AHEAD], delimiter)
-        if fit > 1.5 * best_fit:
-            best, best_fit = layout, fit
-    if best is None or best_fit < 0.3 or _is_data(best.header):
-        start = next(at for at, line in enumerate(lines) if line.strip())
-        if not any(delimiter in lines[start] for delimiter in DELIMITERS):
-            best = Layout("\t", [lines[start].strip().strip('"')], start + 1)  # a single column
-    if best is None:
+    top = lines[:LOOK_AHEAD]
+    best = _best(list(filter(None, (_candidate(top, delimiter) for delimiter in DELIMITERS))))
+    layout = best.layout if best else None
+    if best is None or best.fit < LEAST_FIT or _is_data(best.layout.header):
+        layout = _single_column(top) or layout
+    if layout is None:
         raise UserError(f"{source} has no header that fits its rows; name each column in line 1")
-    _check(best, source)
-    return best
+    _check(layout, source)
+    return layout
 
 
 def column_names(header: Sequence[str], wanted: Iterable[str], source: str) -> list[str]:
@@ -54,23 +57,48 @@ def _loose(name: str) -> str:
     return re.sub(r"[\s_]+", " ", name.casefold())
 
 
-def _candidate(lines: Sequence[str], delimiter: str) -> tuple[Layout | None, float]:
-    """The layout with this delimiter, and the share of the rows that have its width."""
+def _best(candidates: list[Candidate]) -> Candidate | None:
+    """Of those that fit about equally well, the first header to which the others' are mere rows.
+
+    So `id,tags` above `1,a;b` is a header, and `Sales, March` above `day;amount` is a title.
+    """
+    least = max((each.fit for each in candidates), default=0) / 1.5
+    good = sorted((c for c in candidates if c.fit >= least), key=lambda c: c.layout.start)
+    for at, each in enumerate(good):
+        if all(other.layout.start in each.fitting for other in good[at + 1 :]):
+            return each
+    return None
+
+
+def _single_column(lines: Sequence[str]) -> Layout | None:
+    """The name is the first line or, above numbers, the one after a title and a blank line."""
+    filled = [at for at, line in enumerate(lines) if line.strip()]
+    numbers = [place for place, at in enumerate(filled) if _NUMBER.fullmatch(lines[at].strip())]
+    at = filled[0] if filled else 0
+    if numbers and numbers[0] > 1 and not lines[filled[numbers[0] - 1] - 1].strip():
+        at = filled[numbers[0] - 1]
+    if not filled or any(delimiter in lines[at] for delimiter in DELIMITERS):
+        return None
+    return Layout("\t", [lines[at].strip().strip('"')], at + 1)
+
+
+def _candidate(lines: Sequence[str], delimiter: str) -> Candidate | None:
     reader = csv.reader((f"{line}\n" for line in lines), delimiter=delimiter, skipinitialspace=True)
     rows: list[tuple[list[str], int]] = []
     with suppress(csv.Error):
         rows.extend((row, reader.line_num) for row in reader if "".join(row).strip())
     widths = Counter(len(row) for row, _ in rows if len(row) > 1)
     if not widths:
-        return None, 0
+        return None
     width = max(widths, key=lambda each: (widths[each], each))
     at = _header_row([row for row, _ in rows], width)
     if at is None:
-        return None, 0
+        return None
     header, end = rows[at]
     while not header[-1].strip():
         header.pop()
-    return Layout(delimiter, header, end), widths[width] / len(rows)
+    fitting = {end for row, end in rows if len(row) == width} | {end}
+    return Candidate(Layout(delimiter, header, end), fitting, widths[width] / len(rows))
 
 
 def _header_row(rows: Sequence[list[str]], width: int) -> int | None:

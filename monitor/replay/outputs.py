@@ -1,7 +1,7 @@
 """The files that a replay writes."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -52,10 +52,7 @@ class Outputs(NamedTuple):
 @contextmanager
 def created(paths: Paths, inputs: Iterable[str | None]) -> Iterator[Outputs]:
     """Opened before the work starts, so that a wrong path costs no time."""
-    taken = {_identity(path): "an input" for path in inputs if path and path != "-"}
-    for flag, path in paths._asdict().items():
-        if path and (user := taken.setdefault(_identity(path), f"--{flag}")) != f"--{flag}":
-            raise UserError(f"--{flag} {path} is already used as {user}; name another file")
+    refuse_clashes(paths._asdict(), inputs)
     try:
         with ExitStack() as stack:
             yield Outputs(*(_open(path, stack) if path else None for path in paths))
@@ -65,6 +62,14 @@ def created(paths: Paths, inputs: Iterable[str | None]) -> Iterator[Outputs]:
         raise UserError(
             f"cannot write {error.filename or 'the output'}: {error.strerror}"
         ) from None
+
+
+def refuse_clashes(paths: Mapping[str, str | None], inputs: Iterable[str | None]) -> None:
+    """No output, named by its flag, may overwrite an input or another output."""
+    taken = {_identity(path): "an input" for path in inputs if path and path != "-"}
+    for flag, path in paths.items():
+        if path and (user := taken.setdefault(_identity(path), f"--{flag}")) != f"--{flag}":
+            raise UserError(f"--{flag} {path} is already used as {user}; name another file")
 
 
 def _identity(path: str) -> object:

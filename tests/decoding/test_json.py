@@ -107,6 +107,11 @@ def test_a_map_with_ever_new_keys_stays_bounded(caplog):
     assert "by_user" in caplog.text
 
 
+def test_so_does_one_in_a_small_batch():
+    values = [GOOD | {f"u{i}_{j}": 1 for j in range(3000)} for i in range(5)]
+    assert rows(decode(values)) == [GOOD] * 5
+
+
 def test_an_ignored_object_or_list_is_not_held_to_the_limits():
     record = GOOD | {"blob": {"n" * 600: 1}, "v": [1] * 5000, "meta": {"at": NOW}}
     batch = decode([record], ignore="blob,v,meta", time="meta.at")

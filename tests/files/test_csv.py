@@ -98,6 +98,18 @@ def test_numbers_that_could_go_either_way_are_not_guessed(tmp_path, cell, point,
 
 def test_one_column(tmp_path):
     assert read(tmp_path, "x\n1.5\n2\n") == read(tmp_path, "x\n1,5\n2\n") == [{"x": 1.5}, {"x": 2}]
+    assert read(tmp_path, "Readings\n\nx\n1.5\n") == [{"x": 1.5}]
+
+
+@pytest.mark.parametrize("mark", ";|\t")
+def test_another_delimiter_inside_every_row_is_only_text(tmp_path, mark):
+    text = f"n,tags\n1,a{mark}b\n2,c{mark}d\n"
+    assert read(tmp_path, text) == [{"n": 1, "tags": f"a{mark}b"}, {"n": 2, "tags": f"c{mark}d"}]
+
+
+def test_a_title_with_a_comma_above_decimal_commas(tmp_path):
+    text = "Sales, March\nn;x\n" + "1;2,5\n" * 9
+    assert read(tmp_path, text) == [{"n": 1, "x": 2.5}] * 9
 
 
 def test_text_that_only_looks_like_a_number_or_a_gap_is_kept(tmp_path):
@@ -138,7 +150,7 @@ def test_a_row_past_the_limit_costs_no_other(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("1.5,2\n3,4\n", "has no header"),
+        ("2026-03-02,DE,1.5\n2026-03-03,FR,4\n", "has no header"),
         ("a,b,a\n1,2,3\n", "2 columns named 'a'"),
         (",".join(f"c{i}" for i in range(5001)) + "\n", "the limit is 5,000"),
         ("a," + "n" * 501 + "\n1,2\n", "more than 500 characters"),

@@ -57,6 +57,8 @@ def test_numpy_values_mixed_columns_and_things_that_are_no_record():
 
 
 def test_mistakes_are_named():
+    with pytest.raises(TypeError, match="not a ndarray"):
+        Monitor("fraud").feed(np.zeros((5, 2)))
     with pytest.raises(UserError, match="did you mean 'min_effect'"):
         Monitor("fraud", min_efect=1)
     with pytest.raises(UserError, match="did you mean 'at'"):
