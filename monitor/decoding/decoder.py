@@ -103,7 +103,12 @@ def check_time_field(first: Batch, field: str | None, source: str) -> None:
 
 
 def dead_letters(settings: StreamSettings, records: Records, batch: Batch) -> list[Outgoing]:
-    """The rejected records as they came, with headers that say why and where from."""
+    """The rejected records as they came, with headers that say why and where from.
+
+    A sensitive field cannot be cut out of bytes that were never read, so its stream sends only
+    those headers.
+    """
+    is_secret = any(field.sensitive for field in settings.fields.values())
     topic, letters = settings.input.dead_letter_topic, []
     for row, reason in sorted(batch.rejected.items()):
         if topic and reason not in HARMLESS:
@@ -115,6 +120,7 @@ def dead_letters(settings: StreamSettings, records: Records, batch: Batch) -> li
                 "offset": records.offset[row],
             }
             added = [(f"drift-monitor-{name}", str(note).encode()) for name, note in notes.items()]
-            headers = [*records.headers[row], *added]
-            letters.append(Outgoing(topic, records.values[row], records.keys[row], headers))
+            value, key, own = records.values[row], records.keys[row], records.headers[row]
+            whole = Outgoing(topic, value, key, [*own, *added])
+            letters.append(Outgoing(topic, b"", None, added) if is_secret else whole)
     return letters

@@ -142,3 +142,11 @@ def test_dead_letters_are_unchanged_and_say_why():
         "drift-monitor-offset": b"101",
     }
     assert dead_letters(settings(), polled, batch) == []
+
+
+def test_a_dead_letter_never_holds_a_sensitive_value():
+    stream = settings(input={"dead_letter_topic": "rejects"}, fields={"pin": {"sensitive": True}})
+    polled = records([b'{"pin": 4711,'])
+    (letter,) = dead_letters(stream, polled, Decoder(stream).decode(polled))
+    assert "4711" not in repr(letter)
+    assert dict(letter.headers)["drift-monitor-offset"] == b"100"
