@@ -10,6 +10,7 @@ from prometheus_client.registry import Collector
 from monitor.config.delivery import Severity
 from monitor.config.stream import Kind
 from monitor.core.snapshot import Snapshot, Stage
+from monitor.decoding import REASONS
 from monitor.delivery.view import DestinationView, LedgerView
 from monitor.retraining import Hold
 from monitor.web.catalogue import METRICS, PREFIX
@@ -79,7 +80,8 @@ def _reading(stream: StreamStatus) -> Iterator[Sample]:
 def _verdict(snapshot: Snapshot) -> Iterator[Sample]:
     yield "stream_info", 1, snapshot.domain
     yield "records_total", snapshot.records
-    for reason, count in snapshot.rejected.items():
+    # From 0, or `rate` would miss the first rejects for a reason.
+    for reason, count in (dict.fromkeys(REASONS, 0) | snapshot.rejected).items():
         yield "rejected_records_total", count, reason
     yield "late_records_total", snapshot.late
     yield "novel_records_total", snapshot.novel

@@ -59,6 +59,8 @@ def test_every_metric_is_served_with_its_labels_and_no_data_value(site):
         0,
     )
     assert found["incidents", "drift", "warning", "pay"] == 2
+    assert found["rejected_records_total", "malformed", "pay"] == 2
+    assert found["rejected_records_total", "too_deep", "pay"] == 0
     assert found["delivery_up", "out"] == 0
 
 
