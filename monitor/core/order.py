@@ -15,12 +15,12 @@ from monitor.core.rows import Rows
 
 MOST_CELLS = 200_000  # signals remembered; beyond this they all start afresh
 KEY_BITS = np.uint64(48)  # of a source that tell its segment; the others are its partition
-LAST, BEFORE, LEVEL, RUN = range(4)
+LAST, BEFORE, LEVEL, COUNT, RUN = range(5)
 
 
 class Order(msgspec.Struct):
     sources: Keys = msgspec.field(default_factory=lambda: np.empty(0, np.uint64))  # sorted
-    memory: Floats = msgspec.field(default_factory=lambda: np.empty((0, 0, 4)))
+    memory: Floats = msgspec.field(default_factory=lambda: np.empty((0, 0, 5)))
 
     def follow(self, rows: Rows, segment: int | None, smooth: bool) -> Rows:
         """The rows with their runs and, if `smooth`, their levels."""
@@ -55,7 +55,7 @@ class Order(msgspec.Struct):
         return Order(sources, np.concatenate([part.memory for part in alike])[first])
 
     def _forget(self, width: int) -> None:
-        self.sources, self.memory = self.sources[:0], np.empty((0, width, 4))
+        self.sources, self.memory = self.sources[:0], np.empty((0, width, 5))
 
     def _admit(self, source: Keys) -> int:
         """Make room for new sources, and say how many rows come before one that does not fit."""
@@ -83,13 +83,15 @@ def _follow(numbers: Floats, slots: Ints, memory: Floats, weight: float) -> tupl
                 continue
             if np.isnan(signal[LAST]):
                 signal[:] = value
-                signal[RUN] = -1
+                signal[COUNT], signal[RUN] = 0, -1
             last, before = signal[LAST], signal[BEFORE]
             signal[RUN] = signal[RUN] + 1 if value == last else 0
             signal[LAST], signal[BEFORE], runs[i, j] = value, last, signal[RUN]
             if weight:
                 # The median of three keeps a lone spike out of the level.
                 middle = max(min(value, last), min(max(value, last), before))
-                signal[LEVEL] += weight * (middle - signal[LEVEL])
-                levels[i, j] = signal[LEVEL]
+                signal[COUNT] += 1
+                # It starts as a plain mean, and is too rough to be shown until it has filled.
+                signal[LEVEL] += max(weight, 1 / signal[COUNT]) * (middle - signal[LEVEL])
+                levels[i, j] = signal[LEVEL] if signal[COUNT] * weight > 2 else np.nan
     return levels, runs

@@ -7,6 +7,7 @@ from monitor.core.arrays import Floats
 from monitor.core.novelty.kernels import interpolate
 
 KNOTS = 24
+FEWEST_LOOKS = 8
 FEWEST, MOST = 12, 60  # of the highest scores, that give the tail its slope
 
 
@@ -16,22 +17,31 @@ class Tail(msgspec.Struct, frozen=True):
     scores: Floats  # rising
     surprises: Floats  # at each of `scores`
     slope: float  # beyond the last, the rise in score for one unit of surprise
-    support: int  # how many scores the slope rests on
+    looks: int  # how many independent scores the slope rests on
 
     @classmethod
-    def fit(cls, scores: Floats, withheld: int, least_slope: float) -> "Tail":
-        """`withheld` more records are known only to have scored above all of these."""
-        ordered, n = np.sort(scores), len(scores) + withheld
+    def fit(
+        cls, unseen: Floats, seen: Floats, withheld: int, least_slope: float, depth: int = MOST
+    ) -> "Tail":
+        """From the baseline's scores, in order, by fits that had not seen them and by the real one.
+
+        `withheld` more records are known only to have scored above all of these.
+        """
+        # The real fit may dislike a group that the others liked, so the higher of each rank holds.
+        ordered, n = np.maximum(np.sort(unseen), np.sort(seen)), len(seen) + withheld
         # The very top counts as withheld too, so that a gross outlier cannot flatten the tail.
         wild = min(1 + n // 1000, len(ordered) - 1)
         ordered, withheld = ordered[: len(ordered) - wild], withheld + wild
         support = min(int(np.clip(n // 20, FEWEST, MOST)), (len(ordered) + 1) // 2)
-        ranks = np.geomspace(n, withheld + support, KNOTS).round().astype(int)
+        ranks = np.geomspace(n, withheld + min(support, depth), KNOTS).round().astype(int)
         knots = np.unique(ordered[n - ranks])
         surprises = -np.log((n - np.searchsorted(ordered, knots) + 1) / (n + 1))
-        excess = ordered[-support:] - knots[-1]
-        slope = (excess.sum() + withheld * excess[-1]) / max(support - 1, 1)
-        return cls(knots, surprises, max(float(slope), least_slope), support)
+        excess = ordered[-support:] - ordered[-support]
+        slope = (excess.sum() + withheld * excess[-1]) / support
+        # High scores that come in a run, as a sensor's do, are one look at the tail between them.
+        high = np.sort(np.argsort(unseen, kind="stable")[-support:])
+        looks = max(1 + int((np.diff(high) > 1).sum()), FEWEST_LOOKS)
+        return cls(knots, surprises, max(float(slope), least_slope), looks)
 
     def surprise(self, scores: Floats) -> Floats:
         [within] = interpolate(scores[None], self.scores[None], self.surprises[None])
@@ -42,5 +52,5 @@ class Tail(msgspec.Struct, frozen=True):
         """Surprise that allows for the slope being an estimate, as Student's t does for a scale."""
         plain, top = self.surprise(scores), self.surprises[-1]
         beyond = np.maximum(plain - top, 0)
-        result: Floats = np.minimum(plain, top) + self.support * np.log1p(beyond / self.support)
+        result: Floats = np.minimum(plain, top) + self.looks * np.log1p(beyond / self.looks)
         return result

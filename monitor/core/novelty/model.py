@@ -15,14 +15,18 @@ from monitor.core.novelty.detectors import Fitted
 from monitor.core.novelty.detectors.base import Training
 from monitor.core.novelty.kernels import total
 from monitor.core.novelty.space import Points, Space
+from monitor.core.novelty.wander import widened
 from monitor.core.rows import Rows
 from monitor.core.schema import Schema
 
 FOLDS = 4
+# A detector's tail follows its own scores up to the fourth highest. Extrapolated from lower down,
+# one with a lumpy tail would take all of the ensemble's flags.
+DEPTH = 4
 FITTED = 1500  # records that the multivariate detectors learn from; more measured no better
 CELLS = 1 << 17  # values that are scored at once, to stay in the processor's cache
 # The least slopes of the tails, for baselines whose highest scores are all alike.
-DETECTOR_SLOPE, ENSEMBLE_SLOPE = 0.02, 1.0
+DETECTOR_SLOPE, ENSEMBLE_SLOPE = 0.02, 0.5
 AGREEING = -math.log(0.01)  # a detector agrees if the record is in its own strangest 1%
 BLAMED = 0.3  # of the most blamed field's share
 MOST_BLAMED = 5
@@ -53,32 +57,37 @@ class Model(msgspec.Struct, frozen=True):
     ) -> "Model":
         """Rows marked novel are counted and nothing more. `carried` detectors are not refitted."""
         withheld, rows = int(rows.novel.sum()), rows[~rows.novel]
+        if rows.smooth.shape[1]:
+            rows = widened(rows, Space.fit(rows, schema, settings))
         novelty = settings.novelty
-        space, training = _prepare(rows, schema, settings)
+        space = Space.fit(rows, schema, settings)
+        training = Training.of(space, rows, settings, FITTED)
         names = [name for name in novelty.detectors if detectors.applies(name, training)]
-        fitted = [carried.get(name) or detectors.fit(name, training) for name in names]
-        scores = _scores(fitted, training.points)
-        repeated = np.array([_repeated(line) for line in scores], bool).reshape(scores.shape)
+
+        def fit(training: Training) -> list[Fitted]:
+            return [carried.get(name) or detectors.fit(name, training) for name in names]
+
+        fitted = fit(training)
+        seen = _scores(fitted, training.points)
         # A detector flatters the records that it learned from, so each is scored again by one
         # that did not. The folds are stretches, since neighbouring records may be alike.
+        unseen = seen.copy()
         for fold in np.array_split(np.arange(len(rows)), FOLDS) if len(rows) >= FOLDS else ():
-            held = slice(fold[0], fold[-1] + 1)
-            others = Rows.join([rows[: held.start], rows[held.stop :]])
-            their_space, theirs = _prepare(others, schema, settings)
-            unseen = [carried.get(name) or detectors.fit(name, theirs) for name in names]
-            fresh = _scores(unseen, their_space.place(rows[held]))
-            # A record that the baseline repeats will come again, and score exactly as it did.
-            scores[:, held] = np.where(repeated[:, held], scores[:, held], fresh)
+            others = Rows.join([rows[: fold[0]], rows[fold[-1] + 1 :]])
+            theirs = Space.fit(others, schema, settings, segments=space.segments)
+            strangers = fit(Training.of(theirs, others, settings, FITTED))
+            unseen[:, fold] = _scores(strangers, theirs.place(rows[fold[0] : fold[-1] + 1]))
         members = tuple(
             Member(
                 name,
                 detector,
-                Tail.fit(np.log1p(line), withheld, DETECTOR_SLOPE),
-                detector.limit(line, novelty.contamination),
+                Tail.fit(np.log1p(new), np.log1p(old), withheld, DETECTOR_SLOPE, DEPTH),
+                detector.limit(new, novelty.contamination),
             )
-            for name, detector, line in zip(names, fitted, scores, strict=True)
+            for name, detector, new, old in zip(names, fitted, unseen, seen, strict=True)
         )
-        tail = Tail.fit(_combined(_surprises(members, scores)), withheld, ENSEMBLE_SLOPE)
+        new, old = (_combined(_surprises(members, scores)) for scores in (unseen, seen))
+        tail = Tail.fit(new, old, withheld, ENSEMBLE_SLOPE)
         threshold = -math.log10(novelty.rate) if novelty.flag == "rate" else None
         return cls(space, members, tail, threshold)
 
@@ -116,14 +125,11 @@ class Model(msgspec.Struct, frozen=True):
         agrees |= ~agrees.any(axis=0) & (surprises == surprises.max(axis=0))
         votes = np.where(agrees, surprises + 1e-9, 0)
         blame = np.zeros((len(points), len(self.space.names)))
-        present = np.hstack([~np.isnan(points.z), np.ones(points.rarity.shape, bool)])
         for member, vote in zip(self.members, votes, strict=True):
-            voted = vote > 0
-            parts = member.detector.blame(points[voted])
-            fields = voted, slice(parts.shape[1])
-            # The logarithm lets a category be named beside a number that is far out.
-            weighed = np.log1p(vote[voted, None]) * _of_largest(parts * present[fields])
-            blame[fields] = np.maximum(blame[fields], weighed)
+            if (voted := vote > 0).any():
+                # The logarithm lets a category be named beside a number that is far out.
+                shares = shares_of_blame(member.detector, points[voted])
+                blame[voted] = np.maximum(blame[voted], np.log1p(vote[voted, None]) * shares)
         return _of_largest(blame), votes.T
 
     def _over(self, scores: Floats) -> Mask:
@@ -134,23 +140,15 @@ class Model(msgspec.Struct, frozen=True):
         return (slice(at, at + size) for at in range(0, n, size))
 
 
-def _prepare(rows: Rows, schema: Schema, settings: StreamSettings) -> tuple[Space, Training]:
-    space, novelty = Space.fit(rows, schema, settings), settings.novelty
-    # Twice the presumed share is trimmed, since remoteness is only a rough guide to what is bad.
-    trim = 2 * novelty.contamination
-    return space, Training.of(
-        space.place(rows), space.column(settings.target), novelty, FITTED, trim
-    )
+def shares_of_blame(detector: Fitted, points: Points) -> Floats:
+    """For each record and field, the blame over that of the record's most blamed field."""
+    present = np.hstack([~np.isnan(points.z), np.ones(points.rarity.shape, bool)])
+    parts = detector.blame(points)
+    return _of_largest(np.pad(parts, ((0, 0), (0, present.shape[1] - parts.shape[1]))) * present)
 
 
 def _scores(fitted: list[Fitted], points: Points) -> Floats:
     return np.array([each.score(points) for each in fitted]).reshape(len(fitted), len(points))
-
-
-def _repeated(scores: Floats) -> Mask:
-    _, which, counts = np.unique(scores, return_inverse=True, return_counts=True)
-    repeated: Mask = (counts[which] > 3) & (scores > 0)
-    return repeated
 
 
 def _surprises(members: tuple[Member, ...], scores: Floats) -> Floats:

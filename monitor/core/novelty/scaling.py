@@ -8,10 +8,8 @@ WINSORISED = 0.02  # of each tail
 NORMAL_WINSORISED_SD = 0.965  # what that leaves of a normal distribution's deviation
 GROSS = 30  # widths of the middle 80%: values beyond are left out, however many there are
 ENOUGH = 2048  # values after which an estimate no longer improves much
-LEAST_GROUP = 8  # values that a group needs for a centre and scale of its own
+LEAST_GROUP = 3  # values that a group needs for a centre and scale of its own
 CONSTANT = 1e-3  # the scale of a field that never varied, as a share of its value
-STRETCHES = 8  # parts of an ordered baseline whose levels are compared
-MOST_WIDENING = 30
 
 
 def quantiles(values: Floats, *shares: float) -> Floats:
@@ -38,31 +36,16 @@ def by_group(
     order = shuffled[np.argsort(group[shuffled].astype(np.int32), kind="stable")]
     member = group[order]
     place = np.arange(len(order)) - np.searchsorted(member, member)
-    room = max(4 * LEAST_GROUP, min(ENOUGH, 2 * len(group) // max(groups, 1)))
+    room = max(32, min(ENOUGH, 2 * len(group) // max(groups, 1)))
     fits = place < room
     table = np.full((groups, values.shape[1], room), np.nan)
     table[member[fits], :, place[fits]] = values[order[fits]]
     centre, scale, count = _estimates(table)
-    # Student's t: a few values understate how far the next one may fall.
-    scale *= np.sqrt((count + 1) / np.maximum(count - 3, 1))
+    # A few values understate how far the next may fall. This is close to the ratio of Student's
+    # prediction limit to the normal one, at one in a thousand.
+    scale *= np.exp(3 / np.maximum(count - 2, 1))
     own = count >= LEAST_GROUP
     return np.where(own, centre, fallback[0]), np.where(own, scale, fallback[1])
-
-
-def wander(z: Floats) -> Floats:
-    """How much to widen the scale of each ordered signal, for the range it has yet to show.
-
-    A signal whose level moves from one stretch of the baseline to the next has been seen only a
-    few times, however many readings there are. The factor is its variance over that within the
-    stretches: 1 for noise around a level, and about `STRETCHES` for a random walk.
-    """
-    length = len(z) // STRETCHES
-    if length < LEAST_GROUP:
-        return np.ones(z.shape[1])
-    bounded = np.clip(np.nan_to_num(z[: length * STRETCHES]), -4, 4)
-    within = bounded.reshape(STRETCHES, length, z.shape[1]).var(axis=1).mean(axis=0)
-    factor: Floats = np.clip(bounded.var(axis=0) / (within + 1e-12), 1, MOST_WIDENING)
-    return factor
 
 
 def _quantiles(ordered: Floats, *shares: float) -> Floats:

@@ -13,6 +13,7 @@ from monitor.core.rows import Rows
 from monitor.core.schema import Schema
 
 LINEAR = 8.0
+LEAST_SEGMENT = 6  # records; until then a segment is judged against the whole stream
 FARTHEST = 1e120  # deviations; their squares must still add up
 
 
@@ -48,9 +49,17 @@ class Space(msgspec.Struct, frozen=True):
 
     @classmethod
     def fit(
-        cls, rows: Rows, schema: Schema, settings: StreamSettings, textbook: bool = False
+        cls,
+        rows: Rows,
+        schema: Schema,
+        settings: StreamSettings,
+        textbook: bool = False,
+        segments: Keys | None = None,
     ) -> "Space":
-        """`textbook` scales by the mean and standard deviation, which outliers do move."""
+        """`textbook` scales by the mean and standard deviation, which outliers do move.
+
+        `segments` are those to give a level of their own. By default they are the commonest.
+        """
         numbers = [j for j, field in enumerate(schema.numbers) if field.scored]
         categories = [
             j for j, field in enumerate(schema.categories) if field.scored and j != schema.segment
@@ -61,13 +70,14 @@ class Space(msgspec.Struct, frozen=True):
             known = np.ma.masked_invalid(values)
             centre, spread = known.mean(axis=0).filled(0)[None], known.std(axis=0).filled(0)
             scale = np.where(np.ptp(known, axis=0) > 0, spread, scale)
-        segments, slot = np.empty(0, np.uint64), np.zeros(len(rows), np.int64)
-        if schema.segment is not None:
-            segments = _commonest(rows.keys[:, schema.segment], settings.max_segments)
+        slot = np.zeros(len(rows), np.int64)
+        if schema.segment is None:
+            segments = np.empty(0, np.uint64)
+        else:
+            if segments is None:
+                segments = _commonest(rows.keys[:, schema.segment], settings.max_segments)
             slot = places(segments, rows.keys[:, schema.segment])
             centre, scale = _by_segment(values, slot, len(segments), centre, scale)
-        if settings.ordered:
-            scale = scale * scaling.wander((values - centre[slot]) / scale[slot])
         z, tail = (values - centre[slot]) / scale[slot], settings.outliers.tail
         return cls(
             names=tuple(
@@ -115,7 +125,7 @@ class Space(msgspec.Struct, frozen=True):
 def _commonest(keys: Keys, most: int) -> Keys:
     values, counts = np.unique(keys, return_counts=True)
     order = np.argsort(-counts, kind="stable")[:most]
-    return np.sort(values[order[counts[order] >= scaling.LEAST_GROUP]])
+    return np.sort(values[order[counts[order] >= LEAST_SEGMENT]])
 
 
 def _by_segment(

@@ -8,9 +8,11 @@ import msgspec
 import numpy as np
 
 from monitor.config.novelty import NoveltySettings
+from monitor.config.stream import StreamSettings
 from monitor.core.arrays import Floats
 from monitor.core.novelty.kernels import nearest, squared_distances
-from monitor.core.novelty.space import Points
+from monitor.core.novelty.space import Points, Space
+from monitor.core.rows import Rows
 
 LANDMARKS = 128  # records against which the others' remoteness is measured
 
@@ -26,15 +28,20 @@ class Training:
 
     @classmethod
     def of(
-        cls, points: Points, target: int | None, settings: NoveltySettings, most: int, trim: float
+        cls, space: Space, rows: Rows, settings: StreamSettings, most: int, trimmed: bool = True
     ) -> "Training":
+        points = space.place(rows)
+        # Twice the presumed share, since remoteness is only a rough guide to what is bad.
+        trim = 2 * settings.novelty.contamination * trimmed
         sample = points[np.random.default_rng(0).permutation(len(points))[:most]]
         # Remote means far from its nearest `trim` of the baseline, so a tight attack that is
         # smaller than that cannot vouch for itself.
         squares = np.sort(squared_distances(sample.x, sample.x[:LANDMARKS]))
         remoteness = squares[:, int(trim * squares.shape[1])]
         near = remoteness <= np.quantile(remoteness, 1 - trim)
-        return cls(points, sample[near], sample[~near], target, settings)
+        return cls(
+            points, sample[near], sample[~near], space.column(settings.target), settings.novelty
+        )
 
     @cached_property
     def x(self) -> Floats:

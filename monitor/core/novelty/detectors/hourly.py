@@ -11,6 +11,7 @@ from monitor.core.novelty.space import Points
 
 HOUR, DAY = 3600, 86400
 LEAST_DAYS = 3  # fewer cannot tell an hour's habit from one day's accident
+LEAST_EACH = 6  # records for each hour of the day
 LEAST_SCALE = 0.1  # of the field's own: an hour that never varied is still allowed a little
 TIMELESS = 48
 
@@ -25,7 +26,8 @@ class Hourly(PerField, frozen=True, tag="hourly"):
     def applies(cls, training: Training) -> bool:
         time = training.points.time
         hours = np.unique(time[np.isfinite(time)] // HOUR)
-        return super().applies(training) and len(hours) >= 24 * LEAST_DAYS
+        enough = len(hours) >= 24 * LEAST_DAYS and len(time) >= 24 * LEAST_EACH
+        return super().applies(training) and enough
 
     @classmethod
     def fit(cls, training: Training) -> Self:

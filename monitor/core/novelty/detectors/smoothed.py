@@ -25,10 +25,8 @@ class Smoothed(PerField, frozen=True, tag="smoothed"):
 
     @classmethod
     def fit(cls, training: Training) -> Self:
-        level = training.points.level
-        centre, scale = scaling.centre_and_scale(level)
-        widened = scale * scaling.wander((level - centre) / scale)
-        return cls(centre, np.maximum(widened, NOISE))
+        centre, scale = scaling.centre_and_scale(training.points.level)
+        return cls(centre, np.maximum(scale, NOISE))
 
     def deviations(self, points: Points) -> Floats:
         return np.abs(points.level - self.centre) / self.scale
