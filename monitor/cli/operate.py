@@ -53,7 +53,7 @@ def status(
 
 
 def accept(stream: Stream, reason: Reason = None, url: Url = LOCAL) -> None:
-    """Accept the new normal: the recent windows become the baseline."""
+    """Accept the new normal: what the open incidents found becomes the baseline."""
     _command(url, stream, "accept", reason=reason)
 
 

@@ -23,7 +23,7 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     restored: bool = False
     broker_reachable: bool = False
     last_checkpoint: float | None = None
-    problem: str | None = None  # anything else that stops the work, such as a full disk
+    problem: str | None = None  # anything else that stops the work, such as failing fetches
     streams: tuple[StreamStatus, ...] = ()
     deliveries: DeliveryView = DeliveryView()
 
