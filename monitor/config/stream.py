@@ -77,6 +77,11 @@ class StreamSettings(Section, frozen=True, kw_only=True):
             hint = "write a name like Europe/Berlin"
             raise ValueError(f"timezone {self.timezone!r} is unknown; {hint}") from None
 
+    @property
+    def unfolding(self) -> bool:
+        """Whether windows are judged before the stream has shown its seasons."""
+        return self.window.seconds >= 60 and not (self.warmup or self.reference)
+
     def windows_in(self, span: Span) -> float:
         """A budget or a reminder as a number of windows."""
         return span.records or span.seconds / self.window.seconds

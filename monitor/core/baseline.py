@@ -45,7 +45,7 @@ class Baseline(msgspec.Struct, dict=True):
         """Measure these fields anew, by these windows, and forget their past."""
         parts = [window.summary.sample for window in windows if len(window.summary.sample)]
         if parts:
-            scaled = self._judged(Rows.join(parts))[0].numbers
+            scaled = self._judged(Rows.join(parts), own=True)[0].numbers
             self.gauge = self.gauge.made(names, parts, scaled)
         self._rechannel(names)
 
@@ -53,7 +53,7 @@ class Baseline(msgspec.Struct, dict=True):
         old = self.gauge.schema
         self.gauge = self.gauge.of(schema)
         if segments := self.segments:
-            places = old.numbers_in(schema)
+            places, segments.folds = old.numbers_in(schema), None
             segments.centre = picked(segments.centre, places, np.nan)
             segments.scale = picked(segments.scale, places, np.nan)
             segments.waiting = segments.waiting.conform(old, schema) if segments.waiting else None
@@ -81,15 +81,15 @@ class Baseline(msgspec.Struct, dict=True):
             return rows
         return rows[~np.isin(self.segments.names, segments)[self.group(rows)]]
 
-    def _judged(self, rows: Rows) -> tuple[Rows, Ints]:
+    def _judged(self, rows: Rows, own: bool = False) -> tuple[Rows, Ints]:
         group = self.group(rows)
-        return self.segments.standardised(rows, group) if self.segments else rows, group
+        return self.segments.standardised(rows, group, own) if self.segments else rows, group
 
     def learn(self, window: Window, settings: StreamSettings, own: bool = False) -> None:
         """Take a window of the warm-up. `own`: the gauge was made from it."""
         rules, rows = Rules.of(settings), window.summary.sample
         self._admit(rows, settings, own)
-        judged, group = self._judged(rows)
+        judged, group = self._judged(rows, own)
         values = self.gauge.measure(judged, own=own, remember=True)
         self.tracker.learn(self._reading(values, window), window.local, rules)
         if self.segments:
@@ -115,8 +115,8 @@ class Baseline(msgspec.Struct, dict=True):
         """Judge a window, except for the drift of fields that are known to be broken.
         With `apart`, novel records are an incident of their own, and are left out."""
         rules, rows = Rules.of(settings), window.summary.sample
-        rows = rows[~rows.novel] if apart else rows
         self._admit(rows, settings)
+        rows = rows[~rows.novel] if apart else rows
         judged, group = self._judged(rows)
         values = self.gauge.measure(judged, remember=True, calm=calm)
         masked = self.drift_of(broken)
@@ -154,6 +154,7 @@ class Baseline(msgspec.Struct, dict=True):
         if self.segments and own:
             self.segments.seen += np.bincount(self.group(rows), minlength=len(self.segments.seen))
         elif self.segments:
+            self.segments.folds = None
             self.segments.admit(rows, self.gauge.schema, settings.max_segments)
             if self.segments.outdated:
                 self.segments.follow(self.gauge.channels, self.gauge.schema)

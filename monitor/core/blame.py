@@ -6,8 +6,10 @@ from functools import partial
 
 import numpy as np
 
+from monitor.core import recent
+from monitor.core.alerts import Change
 from monitor.core.baseline import NOVELTY, WHOLE, Baseline
-from monitor.core.drift import explain
+from monitor.core.drift import explain, robust
 from monitor.core.drift.channels import Reading, means
 from monitor.core.drift.seasons import DAY
 from monitor.core.drift.tracker import Alarm
@@ -26,13 +28,13 @@ LAST = 16  # records at a window's end, which show whether the whole stream has 
 
 
 def findings(
-    alarms: Sequence[Alarm], baseline: Baseline, recent: Sequence[Window]
+    alarms: Sequence[Alarm], baseline: Baseline, closed: Sequence[Window]
 ) -> list[Finding]:
     """One finding for each field, most to blame first. Novelty is left to `novelty`."""
     faulty = {(a.channel.segment, a.channel.field) for a in alarms if a.channel.kind == "quality"}
     direct = {a.channel.field for a in alarms if a.channel.change != "relation"}
     schema, best = baseline.gauge.schema, {}
-    length = recent[-1].end - recent[-1].start
+    length = closed[-1].end - closed[-1].start
     day = int(DAY // length) if length > 0 else 0
     mix = None if schema.segment is None else schema.categories[schema.segment].name
     for alarm in sorted(
@@ -59,7 +61,7 @@ def findings(
             alarm.channel.change,
             alarm.effect,
             alarm.age,
-            partial(_account, alarm, baseline, recent),
+            partial(_account, alarm, baseline, closed),
             alarm.channel.segment,
             alarm.fading,
             alarm.shift > 0,
@@ -75,9 +77,9 @@ def _weight(alarm: Alarm) -> float:
     return weight / (100 if alarm.fading else 1)
 
 
-def _account(alarm: Alarm, baseline: Baseline, recent: Sequence[Window]) -> Account:
+def _account(alarm: Alarm, baseline: Baseline, closed: Sequence[Window]) -> Account:
     channel, segments = alarm.channel, baseline.segments
-    gauge, windows, c = baseline.gauge, recent[-alarm.age :], alarm.index
+    gauge, windows, c = baseline.gauge, closed[-alarm.age :], alarm.index
     parts = [window.summary.sample for window in windows]
     expected, units, fixed = np.full(len(parts), alarm.expected), None, False
     if segments and channel.segment is not None:
@@ -89,7 +91,10 @@ def _account(alarm: Alarm, baseline: Baseline, recent: Sequence[Window]) -> Acco
             units = float(segments.centre[g, j]), float(segments.scale[g, j])
     elif fit := baseline.tracker.fit:
         expected = np.array([fit.expected(window.local)[c] for window in windows])
-        fixed = not fit.season[c] and (channel.change != "location" or abs(expected[0]) < 0.05)
+        if baseline.tracker.tide and not fit.season[c]:
+            expected[:] = alarm.expected
+        elif not fit.season[c]:
+            fixed = channel.change != "location" or abs(expected[0]) < 0.05
 
     rows, sizes = Rows.join(parts), np.array([len(part) for part in parts])
     if channel in WHOLE:
@@ -121,7 +126,7 @@ class Contest:
     reading: Reading
     baseline: Baseline
     learner: Learner
-    recent: Sequence[Window]
+    closed: Sequence[Window]
 
     def settle(
         self, incidents: Incidents, ordered: bool, masked: Collection[str]
@@ -130,7 +135,7 @@ class Contest:
         alarm = next((a for a in self.alarms if a.channel == NOVELTY), None)
         if alarm is None:
             return self.alarms, []
-        windows = self.recent[-alarm.age :]
+        windows = self.closed[-alarm.age :]
         novel, scored = (sum(getattr(w.summary, n) for w in windows) for n in ("novel", "scored"))
         rate, usual = novel / max(scored, 1), max(alarm.expected, 0)
         tell = partial(self._tell, windows, rate, usual)
@@ -144,13 +149,16 @@ class Contest:
 
         pattern = self._pattern(windows)
         fields = [change.name for change in pattern.changes]
-        last = np.concatenate([window.summary.sample.novel for window in self.recent[-LAST:]])
+        last = np.concatenate([window.summary.sample.novel for window in self.closed[-LAST:]])
         everyone = max(rate, last[-min(LAST, 2 * novel) :].mean()) > 0.5
-        apart = not ordered and (not everyone or (pattern.tight and len(fields) > 1))
+        apart = not ordered and (not everyone or (novel >= 50 and self._identical(windows)))
+        apart = apart and not (len(fields) == 1 and self._fringe(pattern.changes[0]))
         lone_value = len(fields) == 1 and any(a.channel.change == "unseen" for a in self.alarms)
         caused = self._caused() if apart and not (lone_value or incidents.of("drift")) else []
         standing = [a for a in self.alarms if a not in caused]
         explained = {a.channel.field for a in standing} | {f.field for f in self.faults} | {*masked}
+        explained |= {a.channel.value or "" for a in standing if a.channel.change == "relation"}
+        explained |= drift.told if (drift := incidents.of("drift")) else set()
         explained.discard("")
         if explained and (not apart or not fields or fields[0] in explained):
             self.baseline.tracker.clear([alarm.index])
@@ -158,10 +166,31 @@ class Contest:
         slight = rate < 2 * usual or (
             rate < max(SCATTERED[0], SCATTERED[1] * usual) and not pattern.tight
         )
-        if slight or (not apart and (alarm.age < 3 or len(fields) <= 1)):
+        if slight or (not apart and (alarm.age < 3 or len(fields) <= 1 or drift)):
             return self.alarms, []
         self.baseline.tracker.clear([a.index for a in caused if a.channel.segment is None])
         return standing, [finding]
+
+    def _identical(self, windows: Sequence[Window]) -> bool:
+        """Whether the novel records vary far less than the stream does, in most of its numbers."""
+        gauge, numbers = self.baseline.gauge, windows[-1].summary.strange.numbers
+        spread = np.ptp(robust.quantiles(numbers, (0.25, 0.75)), axis=0)
+        usual = {name: np.ptp(np.quantile(v, (0.25, 0.75))) for name, v in gauge.references.items()}
+        narrow = [
+            spread[gauge.schema.places[name]] < each / 2 for name, each in usual.items() if each
+        ]
+        return len(numbers) >= LEAST_NOVEL and len(narrow) > 1 and np.mean(narrow) > 0.5
+
+    def _fringe(self, change: Change) -> bool:
+        """Whether the novel values are merely the edge of where the stream is now."""
+        schema = self.baseline.gauge.schema
+        if change.name not in self.baseline.gauge.rulers or schema.segment is not None:
+            return False
+        rows = recent.latest(self.closed, 30)
+        values = rows.numbers[:, schema.places[change.name]]
+        low, high = robust.quantiles(values, (0.25, 0.75))
+        novel = robust.quantile(np.append(values[rows.novel], np.nan), 0.5)
+        return bool(low - 1.5 * (high - low) < novel < high + 1.5 * (high - low))
 
     def _pattern(self, windows: Sequence[Window]) -> Pattern:
         strange = Rows.join([window.summary.strange for window in windows[-32:]])
@@ -180,7 +209,7 @@ class Contest:
     def _caused(self) -> list[Alarm]:
         """The drift alarms that are mostly the doing of the novel records."""
         drifts = [a for a in self.alarms if a.channel.kind == "drift" and a.channel.field]
-        rows = self.recent[-1].summary.sample
+        rows = self.closed[-1].summary.sample
         if not drifts or np.mean(rows.novel) > 0.9:
             return drifts
         theirs = means(self.reading) - means(self.baseline.read_rows(rows[~rows.novel]))

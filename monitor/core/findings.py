@@ -30,6 +30,8 @@ class Finding(NamedTuple):
 
 def amount(value: float, beside: float = 0.0) -> str:
     """A number with three digits, or as many as it takes to tell it from its neighbour."""
+    if abs(value) < 1e-6 * abs(beside):
+        return "0"
     if not value or not math.isfinite(value):
         return f"{value:g}"
     gap = min(abs(value - beside) * 10, abs(value)) or abs(value)

@@ -17,6 +17,7 @@ MOST_SAID = 3  # and in its sentence
 MOST_KEPT = 50  # past incidents, for the status page
 GROWN = 2.0  # times the effect that was last told
 LINGER = 3  # an incident that can hide is waited on for this many times its length
+RELAPSE = 7  # windows, or days if it is seasonal, within which a like incident is the same trouble
 SILENCE = "(no_data)"
 ENDINGS = {
     "recovered": "back to normal",
@@ -52,6 +53,7 @@ class Incident(msgspec.Struct):
     age: int = 0  # windows since it fired
     shape: set[tuple[str, bool]] = set()  # the fields that moved, and whether up
     linger: int = 0
+    patience: int = 0  # windows to wait at the least, since it came back last time
     lull: int = 0  # windows since anything was found
     quiet: int = 0  # windows since the last alert
 
@@ -64,13 +66,16 @@ class Incident(msgspec.Struct):
         shape = {(finding.field, finding.rising) for finding in found or ()}
         unrelated = bool(self.lull and shape and not shape & self.shape)
         self.lull = 0 if found else self.lull + 1
-        return unrelated or self.lull > min(self.linger, LINGER * (self.age + 1))
+        return unrelated or self.lull > max(
+            self.patience, min(self.linger, LINGER * (self.age + 1))
+        )
 
 
 class Incidents(msgspec.Struct):
     open: list[Incident] = []
     past: list[Alert] = []
     count: int = 0
+    ended: list[Incident] = []  # lately; their `lull` goes on counting
 
     @property
     def active(self) -> list[Alert]:
@@ -88,6 +93,12 @@ class Incidents(msgspec.Struct):
         if window:
             over = [
                 incident.alert for incident in self.open if incident.over(cases.get(incident.key))
+            ]
+            for incident in self.ended:
+                incident.lull += 1
+            ended = [*self.ended, *(each for each in self.open if each.alert in over)]
+            self.ended = [
+                each for each in ended if each.lull <= max(RELAPSE * each.linger, RELAPSE)
             ]
             alerts += self.close(over, "recovered", moment.now)
         for key, found in cases.items():
@@ -151,6 +162,11 @@ class Incidents(msgspec.Struct):
             offsets=_offsets(onset.offsets, now),
         )
         incident = Incident(blank, set(), 0.0, onset.offsets)
+        shape = {(finding.field, finding.rising) for finding in found}
+        lulls = [
+            each.lull for each in self.ended if each.key == incident.key and each.shape & shape
+        ]
+        incident.patience = 2 * min(lulls, default=0)
         self.open.append(incident)
         return _tell(incident, found, moment, "firing")
 

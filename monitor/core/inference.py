@@ -33,7 +33,8 @@ _DATE = (
 )
 _HOUR_NAME = re.compile(r"(?i)(^|[._])(hr|hour)(_of_day)?$")
 _CALENDAR_NAME = re.compile(
-    r"(?i)(^|[._])(yr|year|mnth|month|season|quarter|week|day|weekday|dow|day_of_\w+)$"
+    r"(?i)(^|[._])(yr|year|mnth|month|season|quarter|week|day|weekday|dow|day_of_\w+"
+    r"|(is_?)?(weekend|holiday|work(ing)?_?day))$"
 )
 
 

@@ -11,6 +11,7 @@ from monitor.core import blame, health, recent, views
 from monitor.core.alerts import Alert
 from monitor.core.baseline import Baseline
 from monitor.core.diagnosis import diagnose
+from monitor.core.drift.seasons import DAY
 from monitor.core.findings import Finding
 from monitor.core.incidents import Incidents, Mark, Moment
 from monitor.core.normal import Normal
@@ -91,7 +92,7 @@ class Judge(msgspec.Struct):
             masked.add(settings.segment)  # the mix lacks them
             faults += normal.absence.findings(names) if absent else []
 
-        apart = self.incidents.of("novelty") is not None
+        apart = bool(self.incidents.of("novelty")) and not self.incidents.of("drift")
         reading = baseline.step(window, settings, masked, self._calm, apart)
         alarms = baseline.alarms(window.local, normal.stuck.suspects(schema.numbers, names))
         found: list[Finding] = []
@@ -154,7 +155,7 @@ class Judge(msgspec.Struct):
         self, found: list[Finding], settings: StreamSettings, span: tuple[Mark, Mark] | None = None
     ) -> list[Alert]:
         """Findings are of the last closed window, or else of a `span` outside any."""
-        if STREAM in self.mutes or not (found or self.incidents.open):
+        if STREAM in self.mutes or not (found or self.incidents.open or self.incidents.ended):
             return []
         found = [finding for finding in found if finding.segment not in self.mutes]
         onset, now = (
@@ -197,8 +198,18 @@ class Judge(msgspec.Struct):
         """Only drift is accepted unasked: a lasting attack or fault is still one."""
         if settings.baseline != "following" or self.incidents.of("novelty"):
             return []
-        drifts = (each for each in self.incidents.open if each.alert.kind == "drift")
+        drifts = (
+            each for each in self.incidents.open if each.alert.kind == "drift" and not each.lull
+        )
         lasting = [each.alert for each in drifts if each.age >= settings.accept_after]
+        if lasting and settings.unfolding and self.normal.young:
+            # It may be the first night or the first weekend, which will pass.
+            day = self.windows[-1].local // DAY % 7
+            lasting = [
+                a
+                for a in lasting
+                if a.windows * settings.window.seconds > (DAY if 0 < day < 5 else 4 * DAY)
+            ]
         return self.accept(lasting, settings) if lasting else []
 
     def accept(self, ended: list[Alert], settings: StreamSettings) -> list[Alert]:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from monitor.config.stream import StreamSettings
 from monitor.core import recent
 from monitor.core.baseline import Baseline
+from monitor.core.drift.tracker import YOUNG
 from monitor.core.novelty import Learner
 from monitor.core.quality.absence import Absence
 from monitor.core.quality.stuck import Stuck
@@ -21,6 +22,8 @@ from monitor.core.windows import Window
 WARMUP_WINDOWS, WARMUP_RECORDS, PATIENCE = 20, 200, 100
 LEAST_TO_SCORE = 100  # records
 LEAST_TO_MEASURE = 100  # values of a field that comes late
+REFRESH = 1.5  # times the history, at which a young stream's novelty model starts afresh
+SEED_AGAIN = 4000  # rows kept for that
 GOOD_GAUGE = 3000  # records; until a gauge is made from this many, it is made again as they come
 
 
@@ -33,7 +36,8 @@ class Normal(msgspec.Struct):
     early: list[Window] | None = []  # the first windows; None once the gauge is made for good
     early_rows: int = 0
     gauged: int = 0  # the rows that the gauge was made from
-    seed: list[Rows] = []  # for the first novelty model
+    seed: list[Rows] = []  # for the first novelty model, and the next ones while seasons unfold
+    scored_at: int = 0  # the windows that there were when it was fitted
 
     @property
     def windows(self) -> int:
@@ -46,8 +50,12 @@ class Normal(msgspec.Struct):
         rows = min(self.windows / WARMUP_WINDOWS, self.early_rows / WARMUP_RECORDS)
         return max(rows, self.windows / PATIENCE)
 
+    @property
+    def young(self) -> bool:
+        return self.baseline is None or self.baseline.tracker.history.seconds < YOUNG
+
     def warm_up(self, window: Window, settings: StreamSettings) -> None:
-        if self.learner is None:
+        if self.learner is None or settings.unfolding:
             self._keep_seed(window.summary.sample)
         if self.baseline:
             self.baseline.learn(window, settings)
@@ -64,7 +72,8 @@ class Normal(msgspec.Struct):
         least = 1 if settings.warmup else LEAST_TO_SCORE
         if self.learner is None and sum(map(len, parts)) >= least:
             rows = Rows.join(parts).sample(self._seed_rows)
-            self.learner, self.seed = Learner.start(rows, self.schema, settings), []
+            self.learner, self.scored_at = Learner.start(rows, self.schema, settings), self.windows
+            self.seed = self.seed if settings.unfolding else []
 
     def end_warmup(self, settings: StreamSettings) -> None:
         self.start_scoring(settings)
@@ -84,11 +93,18 @@ class Normal(msgspec.Struct):
         """Take a calm window, less the segments that are in an incident."""
         assert self.baseline is not None
         rows = self.baseline.without(window.summary.sample, alarmed)
-        if self.learner is None:
+        unfolding = settings.unfolding and self.young
+        if self.learner is None or unfolding:
             self._keep_seed(rows)
+        if self.learner is None:
+            self.start_scoring(settings)
+        elif unfolding and self.windows >= REFRESH * self.scored_at:
+            # The hours that were new to it were calm, though it took them for novel.
+            self.learner = None
             self.start_scoring(settings)
         elif len(rows):
             self.learner.learn(rows.conform(self.schema, self.learner.schema), settings)
+        self.seed = self.seed if unfolding or self.learner is None else []
         if self.early is None or alarmed:
             return
         self._keep_early(window)
@@ -130,8 +146,9 @@ class Normal(msgspec.Struct):
 
     def _keep_seed(self, rows: Rows) -> None:
         self.seed.append(rows)
-        if len(self.seed) > 100 or sum(map(len, self.seed)) > 2 * self._seed_rows:
-            self.seed = [Rows.join(self.seed).sample(self._seed_rows)]
+        most = SEED_AGAIN if self.learner else self._seed_rows
+        if len(self.seed) > 100 or sum(map(len, self.seed)) > 2 * most:
+            self.seed = [Rows.join(self.seed).sample(min(most, self._seed_rows))]
 
     def _keep_early(self, window: Window) -> None:
         assert self.early is not None

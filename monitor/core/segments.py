@@ -22,6 +22,7 @@ LEAST_RECORDS = 100  # before a segment is judged
 FIRST_RECORDS = 20  # in the warm-up, enough for a centre and a scale
 ROUND = 8  # windows are gathered until the average segment has this many records
 CROWD = 8  # from this many segments up, what they all do together is taken out
+FOLDS = 5
 LEANING = 0.7  # of the evidence that an alarm needs
 MOST_CHANNELS = 13_000
 # What is watched in each segment, in the order in which it is given up when there are too many.
@@ -38,6 +39,7 @@ class Segments(msgspec.Struct, dict=True):
     waiting: Rows | None = None  # the first records of segments without a centre
     columns: Ints = msgspec.field(default_factory=lambda: np.empty(0, np.int64))  # of the gauge
     tracked: Ints = msgspec.field(default_factory=lambda: np.empty(0, np.int64))
+    folds: Floats | None = None  # until the first fit: centres and scales without each fold
     round: Floats | None = None
     round_windows: int = 0
     pace: float = 1.0  # windows in the last round
@@ -49,6 +51,13 @@ class Segments(msgspec.Struct, dict=True):
         new = cls([POOL], np.zeros(1, np.uint64), blank, blank.copy(), np.zeros(1), Tracker.of([]))
         new.admit(rows, schema, most, FIRST_RECORDS)
         new.seen[:] = 0
+        # Records look tamer under a centre and scale that they helped to set than later ones will.
+        group, fold = new.group(rows, schema), rows.lots() % FOLDS
+        new.folds = np.array([[new.centre, new.scale]] * FOLDS)
+        for g in np.flatnonzero(~np.isnan(new.centre).all(axis=1)):
+            values, folds = rows.numbers[group == g], fold[group == g]
+            for k in range(FOLDS if len(values) < 1000 else 0):
+                new.folds[k, :, g] = _units(values[folds != k])
         return new
 
     def group(self, rows: Rows, schema: Schema) -> Ints:
@@ -56,9 +65,12 @@ class Segments(msgspec.Struct, dict=True):
         places, found = find(self.keys[order], rows.keys[:, schema.segment])
         return np.where(found, order[places], 0)
 
-    def standardised(self, rows: Rows, group: Ints) -> Rows:
-        numbers = (rows.numbers - self.centre[group]) / self.scale[group]
-        return msgspec.structs.replace(rows, numbers=numbers)
+    def standardised(self, rows: Rows, group: Ints, own: bool) -> Rows:
+        """`own` rows are those that the segments were made from."""
+        centre, scale = self.centre[group], self.scale[group]
+        if own and self.folds is not None:
+            centre, scale = self.folds[rows.lots() % FOLDS, :, group].transpose(1, 0, 2)
+        return msgspec.structs.replace(rows, numbers=(rows.numbers - centre) / scale)
 
     def admit(self, rows: Rows, schema: Schema, most: int, least: int = LEAST_RECORDS) -> None:
         """Give new segments a place, commonest first, and a centre once they have the records."""
@@ -90,12 +102,7 @@ class Segments(msgspec.Struct, dict=True):
         group = self.group(rows, schema)
         full = np.bincount(group) >= least
         for g in np.flatnonzero(full):
-            values = rows.numbers[group == g]
-            low, centre, high = (robust.quantile(values, q) for q in (0.1, 0.5, 0.9))
-            scale = (high - low) / 2.56  # the standard deviation, if they are normal
-            for fallback in (np.sqrt(robust.mean((values - centre) ** 2)), np.abs(centre) / 100, 1):
-                scale = np.where(scale > 0, scale, fallback)
-            unknown = np.isnan(self.centre[g])
+            unknown, (centre, scale) = np.isnan(self.centre[g]), _units(rows.numbers[group == g])
             self.centre[g, unknown], self.scale[g, unknown] = centre[unknown], scale[unknown]
         if full.any():
             self.waiting = rows[~full[group]] or None
@@ -149,8 +156,10 @@ class Segments(msgspec.Struct, dict=True):
         sums, self.round = self.round * worth[self.columns], None
         self.pace, self.round_windows = self.round_windows, 0
         if len(self.tracked) >= CROWD:
-            common = np.nan_to_num(robust.quantile(means(sums), 0.5)) * (
-                self._located | self._spreads
+            common = robust.quantile(means(sums), 0.5)
+            doubt = 2 * robust.quantile(np.abs(means(sums) - common), 0.5) / np.sqrt(len(sums[0]))
+            common = np.where(
+                (np.abs(common) > 4 * doubt) & (self._located | self._spreads), common, 0
             )
             sums = _shifted(sums, -common)
         return sums.reshape(POWERS, -1)
@@ -207,6 +216,15 @@ class Segments(msgspec.Struct, dict=True):
 
     def _are(self, change: str) -> Mask:
         return np.array([c.change == change for c in self.tracker.channels[: len(self.columns)]])
+
+
+def _units(values: Floats) -> Floats:
+    """Each column's centre and scale."""
+    low, centre, high = robust.quantiles(values, (0.1, 0.5, 0.9))
+    scale = (high - low) / 2.56  # the standard deviation, if they are normal
+    for fallback in (np.sqrt(robust.mean((values - centre) ** 2)), np.abs(centre) / 100, 1):
+        scale = np.where(scale > 0, scale, fallback)
+    return np.array([centre, scale])
 
 
 def _shifted(sums: Floats, d: Floats) -> Floats:

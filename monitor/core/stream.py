@@ -43,6 +43,7 @@ class Stream:
         self.name, self.settings = name, settings
         self._state = state.opened(name, settings, saved)
         self._judge, self._open = self._state.judge, self._state.open
+        self._shared = False  # replicas summarise, so an open window may lack their shares
         self._views: tuple[int, tuple[FieldView, ...]] = (0, ())
         self._lens = self._current_lens()
         if (schema := revised(old := self.schema, settings)) != old:
@@ -92,6 +93,7 @@ class Stream:
 
     def absorb(self, delta: Delta, now: float | None = None) -> list[Alert]:
         """Take what a replica's `Summariser` made of a batch."""
+        self._shared = True
         if delta.schema is None:
             return self.feed(delta.raw, now).alerts if delta.raw else []
         alerts = []
@@ -257,8 +259,9 @@ class Stream:
 
     @property
     def _warmup(self) -> Span | None:
-        """The warm-up that was given, while it lasts."""
-        return None if self._judge.version or self._state.overdue else self.settings.warmup
+        """The warm-up that was given, while it lasts and is to end at its very record."""
+        over = self._judge.version or self._state.overdue or self._shared
+        return None if over else self.settings.warmup
 
     def _until_next_stage(self, time: Floats) -> int:
         """How many of the coming records can be taken before `_pass_stages` must be called."""
@@ -283,7 +286,11 @@ class Stream:
                     alerts += self._close(index)
                 judge.end_warmup(settings)
                 state.overdue = not judge.version
-        elif self.model is None and state.read >= FIRST_SCORE and not judge.version:
+        elif (
+            self.model is None
+            and state.read >= FIRST_SCORE
+            and not (judge.version or (self._shared and settings.warmup))
+        ):
             judge.normal.start_scoring(settings, self._open.samples)
         if not self._open.until_glance(settings):
             alerts += judge.glance(self._open.glance(settings), settings, state.before + state.read)
@@ -300,9 +307,18 @@ class Stream:
         judge, alerts = self._judge, []
         while (index := self._open.due(first_open, self.schema)) is not None:
             alerts += self._close(index)
-            if not (judge.version or self._warmup) and judge.normal.progress >= 1:
+            if not (judge.version or self._warmup) and self._warm(index):
                 judge.end_warmup(self.settings)
         return alerts
+
+    def _warm(self, closed: int) -> bool:
+        """Whether the warm-up ends with this window."""
+        state, warmup = self._state, self.settings.warmup
+        if warmup is None or state.overdue:
+            return self._judge.normal.progress >= 1
+        if warmup.seconds:
+            return edges(closed, self.settings).end >= state.began + warmup.seconds
+        return self._judge.timeline.now.record - state.before >= warmup.records
 
     def _close(self, index: int) -> list[Alert]:
         schema = self.schema

@@ -110,7 +110,7 @@ def changed(kind, n=16_000, at=12_000):
         ("location", "a", "a rose: median"),
         ("spread", "a", "a varies more: standard deviation"),
         ("tails", "a", "a has more extreme values"),
-        ("relation", "b", "b and twin move together less: correlation 0.7"),
+        ("relation", "b", "b and twin move together less: correlation 0.8"),
         ("share", "way", 'way "app" rose: 33% to'),
         ("unseen", "way", 'way has the new value "phone": 0% to'),
         ("dominance", "shop", 'shop "s77" has become common'),

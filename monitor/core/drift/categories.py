@@ -16,7 +16,8 @@ class Category(msgspec.Struct):
     tracked: Keys
     names: list[str]  # of the tracked values, commonest first
     fleeting: Keys  # sorted; seen in only one window of the baseline
-    closed: bool
+    settled: bool  # its values are nearly all known
+    welcoming: bool = False  # a new value is a new segment, and no drift
 
     @classmethod
     def of(cls, keys: Keys, words: Words, window: Ints, hidden: bool) -> "Category":
@@ -30,6 +31,10 @@ class Category(msgspec.Struct):
         names = [f"value {i + 1}" if hidden else words[first[t]] for i, t in enumerate(top)]
         closed = bool(counts[once].sum() <= OPEN * len(keys))
         return cls(Tokens.of(keys, len(keys)), values[top], names, values[once], closed)
+
+    @property
+    def closed(self) -> bool:
+        return self.settled and not self.welcoming
 
     @property
     def crowded(self) -> bool:
@@ -52,6 +57,7 @@ class Category(msgspec.Struct):
         if self.crowded:
             rest = keys[(keys != 0) & ~tracked.any(axis=1)]
             rising = self.tokens.rising(rest, int(np.count_nonzero(keys)), remember)
+            rising = rising[find(self.tokens.known, rising)[1]] if self.welcoming else rising
             columns.append(find(rising, keys)[1][:, None])
         values = np.hstack(columns).astype(np.float64)
         values[keys == 0] = np.nan

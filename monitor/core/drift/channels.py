@@ -34,6 +34,7 @@ class Rules(NamedTuple):
     memory: int  # windows that a following baseline takes its level from
     window: float  # seconds; 0 for count windows
     detector: str
+    unfolding: bool  # no warm-up was given, so the first days and nights are met unprepared
 
     @classmethod
     def of(cls, settings: StreamSettings) -> "Rules":
@@ -46,6 +47,7 @@ class Rules(NamedTuple):
             settings.accept_after,
             settings.window.seconds,
             settings.detector,
+            settings.unfolding,
         )
 
 

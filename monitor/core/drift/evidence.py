@@ -20,6 +20,8 @@ JUMPS = PLAIN + len(WEIGHTS)
 SIZES = JUMPS + len(WEIGHTS)
 LINES = SIZES + len(WEIGHTS)
 
+GROSS, LASTING = 4.0, 1 / 8  # standard deviations, in an average with this weight or less
+BACK = 0.4  # of the change, below which a window speaks for recovery
 RECOVERED = 6.0  # the log likelihood ratio that ends an alarm
 MOST_PER_WINDOW = 2.1  # of that, so that it takes three calm windows at the least
 
@@ -74,11 +76,14 @@ def weigh(
             average, shift = s[STANDARD + j] / sd[j, c], s[PLAIN + j]
             if average * shift <= 0 or (rises[c] and shift < 0):
                 continue
-            if abs(average) <= s[EVIDENCE] * threshold:
+            if abs(average) <= s[EVIDENCE] * min(threshold, GROSS):
                 continue  # it cannot be the strongest, so spare the logarithms
             lump = weight * s[JUMPS + j] / s[SIZES + j]
             sure = surprise(average, lump / sd[j, c], freedom[j, c]) / threshold
-            evidence = min(sure, effect(shift, variance[c], jump[c]) / max(min_effect, 1e-9))
+            size = effect(shift, variance[c], jump[c])
+            if weight <= LASTING:  # no doubt about the history excuses a change this large
+                sure = max(sure, min(abs(average), size) / GROSS)
+            evidence = min(sure, size / max(min_effect, 1e-9))
             if evidence > s[EVIDENCE]:
                 s[EVIDENCE], s[BEST] = evidence, shift
 
@@ -91,10 +96,10 @@ def weigh(
             weight = min(
                 (s[SHIFT] * worth) ** 2 / (scale**2 + abs(s[SHIFT] * jump[c]) / count[c]), 9
             )
-            gain = min(weight * (0.5 - abs(part) if part < -1 else 0.5 - part), MOST_PER_WINDOW)
+            gain = min(weight * (BACK - abs(part) if part < -1 else BACK - part), MOST_PER_WINDOW)
             s[RECOVERY] = max(0.0, s[RECOVERY] + gain)
-            if s[RECOVERY] == 0 and s[EVIDENCE] >= 1:
-                s[SHIFT] = s[BEST]
+            if s[RECOVERY] == 0 and r:
+                s[SHIFT] += (r - s[SHIFT]) / min(s[AGE], 8)
             if s[RECOVERY] >= RECOVERED:
                 s[:] = 0.0
             continue

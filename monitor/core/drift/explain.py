@@ -157,6 +157,12 @@ def _tails(case: Case) -> Told:
 
 def _relation(case: Case) -> Told:
     partner = case.alarm.channel.value
+    if any(pair[:2] == (case.name, partner) and pair[2] for pair in case.gauge.pairs):
+        # Windows are too small for a correlation: the channel is the gap between the two scores.
+        sign = np.sign(case.expected) or 1
+        before, after = (np.sqrt(max(2 - 2 * sign * r, 0)) for r in (case.expected, case.mean))
+        clause = f"their gap went from {before:.1f} to {after:.1f} standard deviations"
+        return f"{case.name} and {partner} no longer keep step: {clause}", before, after, partner
     before, after = (min(max(r, -1.0), 1.0) for r in (case.expected, case.mean))
     how = "move together less" if abs(after) < abs(before) else "move together more"
     how = "now move the other way" if before * after < -0.04 else how

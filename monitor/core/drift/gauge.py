@@ -5,6 +5,7 @@ from functools import cached_property
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from monitor.core.arrays import Floats, Ints, Mask
 from monitor.core.drift import numbers
@@ -17,6 +18,7 @@ from monitor.core.rows import MISSING, Rows
 from monitor.core.schema import Schema
 
 LEAST_VALUES = 3
+TWINS = 0.9  # the least correlation at which a pair can be judged record by record
 LONG_MEMORY = 2.0  # records that are worth one: a correlation of a third between neighbours
 
 
@@ -51,6 +53,7 @@ class Gauge(msgspec.Struct, frozen=True, dict=True):
         for j, field in enumerate(schema.categories):
             if field.name in names:
                 part = Category.of(rows.keys[:, j], rows.words[:, j], window, field.sensitive)
+                part.welcoming = j == schema.segment
                 new.categories[field.name] = part
         for j, field in enumerate(schema.texts):
             if field.name in names:
@@ -73,12 +76,15 @@ class Gauge(msgspec.Struct, frozen=True, dict=True):
         for field, memory in zip(schema.numbers, numbers.clumps(scores, window * 0), strict=True):
             if field.name in names:
                 new.memories[field.name] = float(memory)
+            if field.name in names and memory > LONG_MEMORY and field.name in new.rulers:
+                far = numbers.FURTHEST_SLOW
+                new.rulers[field.name] = replace(new.rulers[field.name], furthest=far)
             if field.name in names and memory > LONG_MEMORY and len(rows) < numbers.FEW * len(raw):
                 # So few readings of such a signal differ by its slope, and not by noise.
                 new.clumps[field.name] = len(rows) / len(raw)
         for a, b, r in numbers.related(np.where([f.scored for f in schema.numbers], scores, 0)):
             pair = schema.numbers[a].name, schema.numbers[b].name
-            if names & {*pair} and (not small or abs(r) >= numbers.RELATED):
+            if names & {*pair} and (not small or abs(r) >= TWINS):
                 new.pairs.append((*pair, float(np.sign(r)) * small))
         return new
 
@@ -126,6 +132,8 @@ class Gauge(msgspec.Struct, frozen=True, dict=True):
             return 1.0
         if channel.change == "tails" and self.memories[channel.field] > LONG_MEMORY:
             return 0.0  # it reaches its tails by wandering, which its location already tells
+        if channel.change == "tails" and len(self.rulers[channel.field].knots) <= 2:
+            return 0.0
         partner = channel.value if channel.change == "relation" else None
         return 1 / max(self.clumps.get(name or "", 1.0) for name in (channel.field, partner))
 

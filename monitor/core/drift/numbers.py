@@ -14,6 +14,7 @@ KNOTS = np.unique(
 )
 TAIL = 0.01  # on each side
 FURTHEST = 6.0  # the highest score, so that one wild value cannot move a window
+FURTHEST_SLOW = 40.0  # a slow signal's windows are few readings' worth, so it must reach further
 REFERENCE = 1001  # quantiles kept to describe the baseline
 RELATED = 0.3  # the least correlation at which a field's best partner is watched
 SPARE_PAIRS = 15  # the strongest pairs are watched however weak: all of them, up to six fields
@@ -32,6 +33,7 @@ class Ruler(msgspec.Struct, frozen=True):
     scores: Floats
     scale: float  # of distances beyond the outer knots
     tails: tuple[float, float]
+    furthest: float = FURTHEST
 
     @classmethod
     def of(cls, values: Floats) -> "Ruler":
@@ -52,7 +54,8 @@ class Ruler(msgspec.Struct, frozen=True):
 
     def value(self, scores: Floats) -> Floats:
         beyond = scores - np.clip(scores, self.scores[0], self.scores[-1])
-        result: Floats = np.interp(scores, self.scores, self.knots) + np.sinh(beyond) * self.scale
+        beyond = np.sinh(beyond / self.furthest * FURTHEST) * self.furthest / FURTHEST
+        result: Floats = np.interp(scores, self.scores, self.knots) + beyond * self.scale
         return result
 
 
@@ -74,7 +77,7 @@ def stack(rulers: Sequence[Ruler]) -> tuple[Floats, Floats, Floats]:
     for j, ruler in enumerate(rulers):
         knots[j], scores[j] = ruler.knots[-1], ruler.scores[-1]
         knots[j, : len(ruler.knots)], scores[j, : len(ruler.knots)] = ruler.knots, ruler.scores
-    return knots, scores, np.array([ruler.scale for ruler in rulers], np.float64)
+    return knots, scores, np.array([(r.scale, r.furthest) for r in rulers], float).reshape(-1, 2)
 
 
 def score_all(numbers: Floats, stacked: tuple[Floats, Floats, Floats]) -> Floats:
@@ -139,8 +142,10 @@ def _scores(numbers: Floats, knots: Floats, scores: Floats, scale: Floats) -> Fl
                 result[i, j] = np.nan
             else:
                 k = 0 if x <= knots[j, 0] else 63
-                beyond = np.arcsinh((x - knots[j, k]) / scale[j]) if x != knots[j, k] else 0.0
-                result[i, j] = min(max(scores[j, k] + beyond, -FURTHEST), FURTHEST)
+                furthest = scale[j, 1]
+                bend = furthest / FURTHEST  # distances are linear up to about this many scales
+                beyond = bend * np.arcsinh((x - knots[j, k]) / scale[j, 0] / bend)
+                result[i, j] = min(max(scores[j, k] + beyond, -furthest), furthest)
     return result
 
 

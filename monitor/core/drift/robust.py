@@ -1,20 +1,25 @@
 """Statistics down the first axis that pass over NaN, at NumPy's full speed."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from monitor.core.arrays import Floats
 
-MAD_TO_SD = 1.4826
 
-
-def quantile(values: Floats, q: float) -> Floats:
+def quantiles(values: Floats, shares: Sequence[float]) -> Floats:
     ordered = np.sort(values, axis=0)  # NaN sorts last
-    place = q * np.maximum(count(values) - 1, 0)
+    place = np.multiply.outer(shares, np.maximum(count(values) - 1, 0))
     low, high = (
-        np.take_along_axis(ordered, index.astype(np.int64)[None], axis=0)[0]
+        np.take_along_axis(ordered, index.astype(np.int64), axis=0)
         for index in (np.floor(place), np.ceil(place))
     )
     result: Floats = low + (high - low) * (place % 1)
+    return result
+
+
+def quantile(values: Floats, share: float) -> Floats:
+    result: Floats = quantiles(values, [share])[0]
     return result
 
 

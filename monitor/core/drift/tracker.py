@@ -15,11 +15,13 @@ from monitor.core.drift.channels import POWERS, Channel, Reading, Rules, means
 from monitor.core.drift.fit import LEAST_WINDOWS, Fit, fit
 from monitor.core.drift.history import MOST_WINDOWS, History, room
 from monitor.core.drift.river_detectors import RiverDetectors
+from monitor.core.drift.tide import LASTS, LONGEST_WINDOW, Tide
 
 QUARANTINE = 16  # windows wait this long to be learned, since an alarm comes after its onset
 TESTS = 3  # independent chances of a false alarm that a channel's moving averages amount to
 PINNED_WINDOWS, PINNED_SECONDS = 200, 4 * 7 * seasons.DAY  # a pinned baseline is then complete
 COSTLY = 250_000  # cells of history, beyond which a fit is made less often
+TIDE_NOISE = 1.3  # the tide is itself unsure
 YOUNG = 15 * seasons.DAY
 CREEP = {False: 0.25, True: 0.5}  # standard deviations that a pinned or following level may move
 
@@ -48,6 +50,7 @@ class Tracker(msgspec.Struct, dict=True):
     waiting: list[History] = []  # in quarantine, or in an open incident
     incident: Floats | None = None  # the moments of the windows of an open incident
     windows: int = 0  # learned
+    tide: Tide | None = None
     river: RiverDetectors | None = None
 
     @classmethod
@@ -61,6 +64,12 @@ class Tracker(msgspec.Struct, dict=True):
         """`time` is the local time of the window's middle, or NaN."""
         self.moments += _moments(reading)
         self.learned.append(History.of(reading, time))
+        if not self.windows and rules.unfolding and rules.window <= LONGEST_WINDOW:
+            self.tide = Tide(means(reading), np.zeros(len(self.channels)))
+        if self.tide:
+            self.tide.follow(
+                means(reading), rules.window * max(1, 4 - self.windows / 5), np.ones(1, bool)
+            )
         self.windows += 1
         if len(self.learned) >= room(len(self.channels)) // 4:
             self._file(rules)
@@ -72,12 +81,15 @@ class Tracker(msgspec.Struct, dict=True):
         old, least = self.fit, min(LEAST_WINDOWS, self.windows)
         self.fit = new = fit(self.history, self.moments, self.channels, rules, least)
         level = new.profile.mean(axis=0)
-        fresh = np.isnan(self.anchor[0]) | (0 < self.history.seconds < seasons.DAY and bool(old))
-        fresh |= new.season != (old or new).season
+        fresh = np.isnan(self.anchor[0]) | (new.season != (old or new).season)
+        fresh |= (new.season > 0) & (self.history.seconds < YOUNG)  # its week is still filling in
         records = np.maximum(robust.mean(self.history.count), 1e-9)
         known = new.sd[-1] * np.sqrt(new.within / records + new.between)
         self.anchor = np.where(fresh & new.ready, [level, known], self.anchor)
-        self._check_creep(new, level - self.anchor[0], rules)
+        if self.history.seconds >= LASTS:
+            self.tide = None
+        if self.tide is None:
+            self._check_creep(new, level - self.anchor[0], rules)
 
     def step(self, reading: Reading, time: float, rules: Rules) -> None:
         """Judge a window. Read `alarms` after it, then call `settle`."""
@@ -92,11 +104,16 @@ class Tracker(msgspec.Struct, dict=True):
             state[ev.BEST] = np.where(state[ev.SHIFT], state[ev.BEST], state[ev.PLAIN + 2])
             raised = self.river.update(state[ev.SCORE]) & ~(self._rises & (state[ev.BEST] < 0))
             raised &= self._effects(self.fit, state[ev.BEST]) >= rules.min_effect
+        if self.tide:  # a stream on the move keeps passing the ends of what it has shown
+            self.clear(self._tails)
+            raised &= ~self._tails
         raised &= state[ev.SHIFT] == 0
         state[ev.SHIFT, raised] = state[ev.BEST, raised]
 
     def settle(self, reading: Reading, time: float, rules: Rules, calm: bool) -> None:
         """Let the baseline have the window, unless it turns out to be part of an incident."""
+        if self.tide:
+            self.tide.follow(means(reading), rules.window, self.state[ev.SHIFT] == 0)
         if not calm:
             if self.incident is None:
                 self.waiting = [_suspect(line) for line in self.waiting]
@@ -146,10 +163,18 @@ class Tracker(msgspec.Struct, dict=True):
         self._weigh(state, self.fit, reading, time, rules)
         return self._alarms(state, np.flatnonzero(state[ev.EVIDENCE] >= 1), ev.BEST, time)
 
+    def expected(self, time: float) -> Floats:
+        assert self.fit is not None
+        expected = self.fit.expected(time)
+        if self.tide is None:
+            return expected
+        follows = (self.fit.season == 0) & self._tidal & ~np.isnan(self.tide.level)
+        return np.where(follows, self.tide.level, expected)
+
     def residuals(self, reading: Reading, time: float) -> Floats:
         if self.fit is None:
             return np.full(len(self.channels), np.nan)
-        return np.where(self.fit.ready, means(reading) - self.fit.expected(time), np.nan)
+        return np.where(self.fit.ready, means(reading) - self.expected(time), np.nan)
 
     def clear(self, which: Mask | Ints | list[int]) -> None:
         """Forget what these channels have seen lately, since something else accounts for it."""
@@ -170,7 +195,7 @@ class Tracker(msgspec.Struct, dict=True):
         if self.incident is not None:
             self.moments = np.where(moved & (self.incident[0] > 0), self.incident, self.moments)
         self.anchor[0] = np.where(moved, np.nan, self.anchor[0])
-        self.waiting, self.incident, self.river = [], None, None
+        self.waiting, self.incident, self.river, self.tide = [], None, None, None
         self.clear(moved)
         self.refit(rules)
         # The fit may have been held at its anchor, away from the level of its history.
@@ -191,6 +216,10 @@ class Tracker(msgspec.Struct, dict=True):
         self.anchor = picked(self.anchor, which, np.nan)
         if self.incident is not None:
             self.incident = picked(self.incident, which, 0)
+        if self.tide:
+            self.tide = Tide(
+                picked(self.tide.level, which, np.nan), picked(self.tide.slope, which, 0)
+            )
         if self.fit:
             self.fit = Fit(*[picked(part, which, 0) for part in msgspec.structs.astuple(self.fit)])
         if (which < 0).any():  # even a pinned baseline must now learn these
@@ -203,13 +232,21 @@ class Tracker(msgspec.Struct, dict=True):
     def _rises(self) -> Mask:
         return np.array([channel.rises for channel in self.channels], bool)
 
+    @cached_property
+    def _tidal(self) -> Mask:
+        return np.array([channel.kind in ("drift", "novelty") for channel in self.channels], bool)
+
+    @cached_property
+    def _tails(self) -> Mask:
+        return np.array([channel.change == "tails" for channel in self.channels], bool)
+
     def _threshold(self, rules: Rules) -> float:
         return -NormalDist().inv_cdf(min(0.1, 0.5 / (rules.budget * len(self.channels) * TESTS)))
 
     def _weigh(self, state: Floats, fit: Fit, reading: Reading, time: float, rules: Rules) -> None:
         count = np.maximum(reading[0], 1e-9)
         variance = (fit.within / count + fit.between) * fit.hour_factor(time)
-        variance = np.maximum(variance, fit.within / count)
+        variance = np.maximum(variance, fit.within / count) * (TIDE_NOISE if self.tide else 1)
         ev.weigh(
             state,
             self.residuals(reading, time),
@@ -231,7 +268,7 @@ class Tracker(msgspec.Struct, dict=True):
     def _alarms(self, state: Floats, which: Ints, line: int, time: float) -> list[Alarm]:
         if self.fit is None or not len(which):
             return []
-        expected, effects = self.fit.expected(time), self._effects(self.fit, state[line])
+        expected, effects = self.expected(time), self._effects(self.fit, state[line])
         columns = (
             state[line],
             expected,

@@ -13,20 +13,23 @@ from monitor.core.schema import Field
 
 LEAST_READINGS = 50  # before a signal's habits are known
 LEAST_RUN = 12
+LEAST_RUN_OUTSIDE = 6  # at a value that it leapt to, outside its range
+LEAP = 0.3  # of that range
 SURPRISE = 21.0  # a run has a chance of e^-21, or one in 10^9
 SET_POINT = 0.9  # a signal that repeats more often than this is a state, and cannot be stuck
 # What is known of each signal. Runs that reach 1, 2 and 3 repeats tell how soon they end.
 READINGS, REPEATS, ONE, TWO, THREE, LONGEST, RUN, WORST, VALUE, AGE, OFF = range(11)
+LOW, HIGH, LAST, LEAPT = range(11, 15)  # the range that it has left again, and its way out of it
 
 
 class Stuck(msgspec.Struct):
     """By segment and number. A stream without segments has one."""
 
-    signals: Floats = msgspec.field(default_factory=lambda: np.zeros((1, 11, 0)))
+    signals: Floats = msgspec.field(default_factory=lambda: np.zeros((1, 15, 0)))
 
     @classmethod
     def of(cls, numbers: int) -> "Stuck":
-        return cls(np.zeros((1, 11, numbers)))
+        return cls(np.zeros((1, 15, numbers)))
 
     def follow(self, rows: Rows, group: Ints, judging: bool) -> None:
         more = int(group.max(initial=0)) + 1 - len(self.signals)
@@ -89,16 +92,20 @@ def _follow(signals: Floats, numbers: Floats, runs: Ints, group: Ints, judging: 
                 continue
             s, run = signals[g], runs[i, j]
             heard[g, j] = max(heard[g, j], 1)
+            if run == 0 or not s[READINGS, j]:
+                _move(s[:, j], numbers[i, j])
             if run == 0 and s[RUN, j] == 0:
                 s[READINGS, j] += 1
                 continue
             if run < s[RUN, j] and not s[AGE, j]:
                 s[LONGEST, j] = max(s[LONGEST, j], s[RUN, j])
             s[RUN, j] = run
-            if run >= LEAST_RUN and judging:
+            if run >= (LEAST_RUN_OUTSIDE if s[LEAPT, j] else LEAST_RUN) and judging:
                 if limit[g, j] < 0:
                     limit[g, j] = _limit(s[:, j])
-                if run >= limit[g, j]:
+                if run >= limit[g, j] or (
+                    s[LEAPT, j] and s[REPEATS, j] < s[READINGS, j] / 2 and limit[g, j] < np.inf
+                ):
                     s[WORST, j], s[VALUE, j], heard[g, j] = run, numbers[i, j], 2
                     s[AGE, j] = max(s[AGE, j], 0.5)
                     continue
@@ -116,6 +123,16 @@ def _follow(signals: Floats, numbers: Floats, runs: Ints, group: Ints, judging: 
                 s[AGE, j] = 0
             elif s[AGE, j]:
                 s[AGE, j] = np.floor(s[AGE, j]) + 1
+
+
+@kernel
+def _move(s: Floats, value: float) -> None:
+    if not s[READINGS]:
+        s[LOW] = s[HIGH] = s[LAST] = value
+    if not s[AGE]:
+        s[LOW], s[HIGH] = min(s[LOW], s[LAST]), max(s[HIGH], s[LAST])
+    far = abs(value - s[LAST]) > LEAP * (s[HIGH] - s[LOW])
+    s[LAST], s[LEAPT] = value, far and not s[LOW] <= value <= s[HIGH]
 
 
 @kernel

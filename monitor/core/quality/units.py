@@ -129,6 +129,15 @@ def _miss(values: Floats, usual: Floats, factor: float) -> float:
     slack = 0.06 * abs(np.log(factor)) + min(
         2 * spread / np.sqrt(len(values)), 0.1 * abs(np.log(factor))
     )
+    signed = 0.1 < np.mean(usual < 0) < 0.9  # then a shift would look like a factor
+    if signed and abs(np.mean(values < 0) - np.mean(usual < 0)) > 0.2:
+        return np.inf
+    if (
+        abs(np.log(factor)) < 12 * spread
+        and len(values) < LEAST_FOR_OFFSET / 2
+        and 0.011 < factor < 99
+    ):
+        return np.inf  # a busy hour can be ten times the usual
     alike = now[2] - now[0] <= 2.5 * spread + 0.01
     return float(abs(now[1] - then[1] - np.log(factor)) / slack) if alike else np.inf
 
