@@ -41,7 +41,7 @@ def _shuttle_readings() -> tuple[pl.DataFrame, pl.DataFrame]:
 def shuttle(_: Rng, places: Ints) -> pl.DataFrame:
     """The anomalous readings are held back, except for a while."""
     normal, mixed = _shuttle_readings()
-    troubled = _during(places, 19_000, 36_000)
+    troubled = _during(places, 15_000, 36_000)
     rows = np.where(troubled, len(normal) + places % len(mixed), places % len(normal))
     return pl.concat([normal, mixed], rechunk=False)[rows]
 
@@ -53,7 +53,7 @@ def payments(rng: Rng, places: Ints) -> pl.DataFrame:
     score = 1 / (1 + np.exp(12 - 7 * risk))
     fooled = _during(places, 42_000, 58_000) & (rng.random(n) < 0.6)
     chance = np.where(fooled, 1 / (1 + np.exp(12 - 7 * unseen)), score)
-    prices = np.where(_during(places, 9_000, 32_000), 1.6, 1.0)
+    prices = np.where(_during(places, 8_000, 32_000), 1.6, 1.0)
     return pl.DataFrame(
         {
             "payment_id": [f"pay-{place:x}" for place in places.tolist()],
@@ -73,7 +73,7 @@ def network(rng: Rng, places: Ints) -> pl.DataFrame:
     n = len(places)
     service = rng.choice(4, n, p=[0.6, 0.25, 0.1, 0.05])
     size = np.array([9.0, 5.0, 8.0, 7.0])[service] + rng.normal(0, 0.6, n)
-    leak = _during(places, 12_000, 36_000) & (rng.random(n) < 0.03)
+    leak = _during(places, 10_000, 36_000) & (rng.random(n) < 0.03)
     sent = np.where(leak, rng.normal(13, 0.1, n), size - 1 + rng.normal(0, 0.4, n))
     seconds = np.where(leak, rng.normal(4.5, 0.1, n), size / 2 - 5 + rng.normal(0, 0.5, n))
     return pl.DataFrame(

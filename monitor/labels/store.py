@@ -17,7 +17,7 @@ ROW = pl.Schema(
         "label": pl.String,
     }
 )
-CACHE_KIB = 96 * 1024  # holds the index of about five million ids, which is written at random
+CACHE_KIB = 32 * 1024  # the index of ids is written at random, which the default of 2 MB makes slow
 MOST_EXPIRED = 100_000  # in one call, so that a jump in time does not stall the loop
 
 

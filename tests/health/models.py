@@ -56,6 +56,22 @@ def regressor(hours, worsens=np.inf, seed=0, unit=1.0):
     return records(hours, x=x, prediction=unit * x, label=unit * (x + error))
 
 
+def paces(frame):
+    """Delays in hours, each of which would bias a count of labels in their order of arrival."""
+    rng, n = np.random.default_rng(1), frame.height
+    positive, called = frame["label"].to_numpy() == 1, frame["prediction"].to_numpy() == 1
+    soon, slow, hour = rng.exponential(1, n), rng.uniform(0, 30, n), np.arange(n) / PER_HOUR
+    return {
+        "one class sooner": np.where(positive, soon, 20 + slow / 3),
+        "one class only": np.where(positive, soon, np.inf),
+        "one class speeds up": np.where(positive & (hour > 50), soon, slow),
+        "errors sooner": np.where(positive != called, soon, slow),
+        "errors later": np.where(positive != called, slow, soon),
+        "calls at once, the rest in bulk": np.where(called, soon, 36 - hour % 36),
+        "coverage grows": np.where((hour > 50) | (rng.random(n) < 0.3), soon, np.inf),
+    }
+
+
 def split(frame, delay_hours):
     """The records without their labels, and the labels at the moments they became known."""
     labels = frame.select("id", "label", ts=pl.col("ts") + pl.Series(delay_hours * HOUR))

@@ -173,3 +173,12 @@ def test_adwin_mends_a_wrong_onset(guess):
     errors = np.random.default_rng(0).binomial(500, np.where(np.arange(100) >= 70, 0.16, 0.09))
     assert dated(count, errors, guess, adwin=False) == guess
     assert dated(count, errors, guess, adwin=True) == pytest.approx(30, abs=3)
+
+
+def test_rolling_back_an_acceptance_brings_the_incident_back():
+    frame, stream = classifier(70, turns=50), start()
+    feed(stream, frame[: 60 * PER_HOUR])
+    stream.accept()
+    assert not feed(stream, frame[60 * PER_HOUR : 65 * PER_HOUR])
+    stream.rollback()
+    assert [alert.kind for alert in feed(stream, frame[65 * PER_HOUR :])] == ["concept"]

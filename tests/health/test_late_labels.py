@@ -16,26 +16,11 @@ from tests.health.models import (
     feed,
     from_hour,
     hour_of,
+    paces,
     regressor,
     split,
     start,
 )
-
-
-def paces(frame):
-    """Delays in hours, each of which would bias a count of labels in their order of arrival."""
-    rng, n = np.random.default_rng(1), frame.height
-    positive, called = frame["label"].to_numpy() == 1, frame["prediction"].to_numpy() == 1
-    soon, slow, hour = rng.exponential(1, n), rng.uniform(0, 30, n), np.arange(n) / PER_HOUR
-    return {
-        "one class sooner": np.where(positive, soon, 20 + slow / 3),
-        "one class only": np.where(positive, soon, np.inf),
-        "one class speeds up": np.where(positive & (hour > 50), soon, slow),
-        "errors sooner": np.where(positive != called, soon, slow),
-        "errors later": np.where(positive != called, slow, soon),
-        "calls at once, the rest in bulk": np.where(called, soon, 36 - hour % 36),
-        "coverage grows": np.where((hour > 50) | (rng.random(n) < 0.3), soon, np.inf),
-    }
 
 
 @pytest.mark.parametrize("pace", paces(classifier(1)))

@@ -32,4 +32,5 @@ def test_a_turned_boundary_with_late_shuffled_labels_across_a_kill(real_kafka, m
 
     assert [alert["kind"] for alert in monitor.alerts(status="firing")] == ["concept"]
     assert "2026-01-07T05" <= monitor.alerts()[0]["since"] < "2026-01-07T10"  # hour 55 is 07:00
-    assert monitor.metric("label_join_total", outcome="repeated") == frame.height // 10 + 1
+    repeats = frame.height // 10 + 1
+    monitor.until(lambda: monitor.metric("label_join_total", outcome="repeated") == repeats)

@@ -21,6 +21,7 @@ from monitor.core.health.tally import Table, total
 FEWEST_WINDOWS = 4  # in a baseline, however short the stream's warm-up
 NEARLY_COMPLETE = 0.99  # of a window's labels, for its overall error to be free of bias
 SURE = 2.5  # standard errors by which the count of errors must confirm an alarm
+FEWEST_LABELS = 30  # since the onset: a few bad forecasts in a row are no reason to retrain
 REVISED = 0.1  # the relative change in the baseline's errors that calls for learning it again
 SUSPECT = 0.7  # of the evidence for an alarm: from here a window is not taken as usual
 REDATED = (4, 16)  # windows into an incident at which its onset is dated again
@@ -73,14 +74,6 @@ class Gauge(msgspec.Struct):
         taken = context.ledger.until(self.judged)[-RECENT:]
         return [cohort for cohort in taken if cohort.last >= (self.since or 0)]
 
-    def accept(self, context: Context) -> None:
-        """Learn a new baseline from the windows since the onset."""
-        if alarm := self._alarm():
-            start = self.since or self.judged - alarm.age + 1
-            self.tracker, self.judged, self.since = None, start - 1, None
-            for cohort in context.ledger.after(start - 1):
-                cohort.window = cohort.window._replace(frozen=False)
-
     def _ripe(self, now: float, context: Context) -> Sequence[Cohort]:
         overall = self.measure.name is None and context.model.task != "regression"
         name = self.measure.name if self.measure.of == "errors" else None
@@ -97,7 +90,7 @@ class Gauge(msgspec.Struct):
 
     def _warm_up(self, ripe: Sequence[Cohort], context: Context) -> Sequence[Cohort]:
         """Start a tracker if there are windows enough. Returns those that are left to judge."""
-        usable = [c for c in ripe if not c.window.frozen and self.measure.is_in(c.table)]
+        usable = [cohort for cohort in ripe if self.measure.is_in(cohort.table)]
         early = sum(not cohort.window.judging for cohort in usable)
         size = max(early, FEWEST_WINDOWS) if early > FEWEST_WINDOWS / 2 else LEAST_WINDOWS
         if len(usable) < size or not ripe[-1].window.judging:
@@ -167,6 +160,8 @@ class Gauge(msgspec.Struct):
         Neither labels that are still to come nor a change in the mix of classes can make it so.
         """
         recent = total(cohort.table for cohort, _ in self._history(context)[-alarm.age :])
+        if recent.labelled < FEWEST_LABELS:
+            return False
         before, after = (self._reading(t, context)[:, alarm.index] for t in (self.usual, recent))
         least = 1 + context.settings.min_effect * (2 if self.measure.of == "share" else 1)
 
@@ -202,6 +197,6 @@ class Gauge(msgspec.Struct):
         if self.tracker is None or not cohorts or cohorts[0].first > first:
             return False
         then = self._reading(self.warm, context)
-        now = self._reading(total(c.table for c in cohorts if not c.window.frozen), context)
+        now = self._reading(total(cohort.table for cohort in cohorts), context)
         changed = bool(np.any(abs(means(now) - means(then)) > REVISED * means(then)))
         return changed or bool(now[0, 0] > 3 * then[0, 0])

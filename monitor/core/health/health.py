@@ -18,7 +18,7 @@ from monitor.core.health.tally import HITS, MOST_VERSIONS, SIZED, Table, Tally, 
 from monitor.core.health.version import Version
 from monitor.core.snapshot import Performance
 
-MOST_QUEUED = 100_000  # late labels that are kept as rows until their window closes
+MOST_QUEUED = 25_000  # late labels that are kept as rows until their window closes
 RETIRED = 5  # windows without a prediction of a version, while others make them
 STALLED = 0.2  # of the usual coverage
 OUTCOME = ("version", "prediction", "label", "at", "known", "weight")
@@ -61,11 +61,16 @@ class Health(msgspec.Struct):
         self.down = any(finding.kind == "concept" for finding in findings)
         return _leading(findings)
 
-    def accept(self, settings: StreamSettings) -> None:
+    def accept(self, settings: StreamSettings | None = None) -> None:
         """Take the model's present errors for its normal ones."""
         self.down = False
         for version in self.versions.values():
-            version.accept(settings)
+            version.accept()
+
+    def rollback(self) -> None:
+        """Undo the last `accept`."""
+        for version in self.versions.values():
+            version.rollback()
 
     def verdict(self, windows: int) -> Literal["intact", "down"] | None:
         """How the model has done in this many of the last windows. None until labels say."""

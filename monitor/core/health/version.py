@@ -29,6 +29,7 @@ class Version(msgspec.Struct):
     ledger: Ledger = msgspec.field(default_factory=Ledger)
     delays: Delays = msgspec.field(default_factory=Delays)
     gauges: list[Gauge] = []  # the first is of all errors
+    replaced: list[Gauge] = []  # by the last acceptance
     seen: Table = Table()  # every label so far
     positive: str | None = None
     heard: float = 0.0  # the latest moment at which a label became known
@@ -63,9 +64,15 @@ class Version(msgspec.Struct):
         )
         return [found for gauge in self.gauges if (found := gauge.finding(number, context))]
 
-    def accept(self, settings: StreamSettings) -> None:
-        for gauge in self.gauges:
-            gauge.accept(self._context(settings))
+    def accept(self) -> None:
+        """Learn a new baseline from the windows since the onset, for slower gauges too."""
+        self.replaced = []
+        if onsets := [gauge.since for gauge in self.gauges if gauge.since]:
+            self.replaced = self.gauges
+            self.gauges = [Gauge(gauge.measure, judged=max(onsets) - 1) for gauge in self.gauges]
+
+    def rollback(self) -> None:
+        self.gauges, self.replaced = self.replaced or self.gauges, []
 
     def _context(self, settings: StreamSettings) -> Context:
         rules = Rules.of(settings)
@@ -79,7 +86,7 @@ class Version(msgspec.Struct):
         if settings.model.positive is not None:
             positive = spelled(str(settings.model.positive))
         if positive != self.positive and self.task == "probability":
-            self.gauges = []  # what they took for errors were hits
+            self.gauges, self.replaced = [], []  # what they took for errors were hits
         self.positive = positive
         wanted = [Measure("errors")]
         if self.task != "regression":
