@@ -23,7 +23,6 @@ NEARLY_COMPLETE = 0.99  # of a window's labels, for its overall error to be free
 SURE = 2.5  # standard errors by which the count of errors must confirm an alarm
 FEWEST_LABELS = 30  # since the onset: a few bad forecasts in a row are no reason to retrain
 REVISED = 0.1  # the relative change in the baseline's errors that calls for learning it again
-SUSPECT = 0.7  # of the evidence for an alarm: from here a window is not taken as usual
 REDATED = (4, 16)  # windows into an incident at which its onset is dated again
 
 
@@ -33,6 +32,7 @@ class Context(NamedTuple):
     model: Model
     rules: Rules
     settings: StreamSettings
+    onset: float  # the first window of a rise that any gauge has confirmed, or infinity
 
 
 class Gauge(msgspec.Struct):
@@ -61,7 +61,7 @@ class Gauge(msgspec.Struct):
         alarm = self._alarm()
         if self.since is None or alarm is None:
             return None
-        before, after = self.usual, total(each.table for each in self.lately(context))
+        before, after = self.usual, total(each.table for each in self._lately(context))
         if after.labelled <= 0:
             return None
         account = self.measure.tell(before, after, context.model, self.scale, context.settings)
@@ -69,16 +69,16 @@ class Gauge(msgspec.Struct):
         kind: Kind = "concept" if self.measure.of == "errors" else "drift"
         return Finding(kind, change.name, change.change, change.effect, age, lambda: account)
 
-    def lately(self, context: Context) -> Sequence[Cohort]:
+    def _lately(self, context: Context) -> Sequence[Cohort]:
         """The judged windows, back to the onset of a rise."""
         taken = context.ledger.until(self.judged)[-RECENT:]
         return [cohort for cohort in taken if cohort.last >= (self.since or 0)]
 
     def _ripe(self, now: float, context: Context) -> Sequence[Cohort]:
-        overall = self.measure.name is None and context.model.task != "regression"
-        name = self.measure.name if self.measure.of == "errors" else None
-        hurry = self.measure.of == "errors" and not overall
-        oldest = now - context.delays.wait(name, hurry)
+        errors = self.measure.of == "errors"
+        oldest = now - context.delays.wait(
+            self.measure.name if errors else None, hurry=errors and not self._mixes(context)
+        )
         waiting, ripe = context.ledger.after(self.judged), 0
         for i, cohort in enumerate(waiting):
             if not cohort.complete and context.delays.counts and cohort.window.end > oldest:
@@ -121,9 +121,8 @@ class Gauge(msgspec.Struct):
         elif self.since is not None:
             self.tracker.clear(list(range(reading.shape[1])))
         alarm = self._alarm()
-        troubled = alarm is not None or window.frozen
-        calm = not troubled and self.tracker.evidence.max() < SUSPECT
-        if fair and (calm or troubled):
+        calm = alarm is None and not window.frozen and cohort.last < context.onset
+        if fair:
             self.tracker.settle(reading, window.time, context.rules, calm)
         if calm and self.usual_windows < RECENT:
             self.usual, self.usual_windows = self.usual + cohort.table, self.usual_windows + 1
@@ -141,9 +140,14 @@ class Gauge(msgspec.Struct):
         return self.measure.reading(table, context.model, self.scale)
 
     def _fair(self, table: Table, context: Context) -> bool:
-        """A classifier's overall error depends on which classes have been labelled."""
-        overall = self.measure.name is None and context.model.task != "regression"
-        return not overall or table.labelled >= NEARLY_COMPLETE * table.predictions
+        """Of two classes, one may be missing altogether. Their own gauges then do the work."""
+        if self._mixes(context) and context.model.positive is not None:
+            return table.labelled >= NEARLY_COMPLETE * table.predictions
+        return True
+
+    def _mixes(self, context: Context) -> bool:
+        """Whether it is a classifier's overall error, which depends on the classes labelled."""
+        return self.measure.name is None and context.model.task != "regression"
 
     def _alarm(self) -> Alarm | None:
         alarms = self.tracker.alarms(np.nan) if self.tracker else []

@@ -1,5 +1,6 @@
 """One version of a model: its ledger, its own baseline, and its figures."""
 
+import math
 from collections.abc import Sequence
 
 import msgspec
@@ -57,7 +58,7 @@ class Version(msgspec.Struct):
         context = self._context(settings)
         for gauge in self.gauges:
             gauge.advance(min(end, self.heard), context)
-        self._take_figures(end, context)
+        self._take_figures(end)
         self.delays.fade()
         self.ledger.trim(
             min(gauge.judged for gauge in self.gauges), end - settings.labels.retention
@@ -79,7 +80,8 @@ class Version(msgspec.Struct):
         rules = rules._replace(
             budget=rules.budget * len(self.gauges), min_effect=rules.min_effect * EFFECT_SHARE
         )
-        return Context(self.ledger, self.delays, self.model, rules, settings)
+        onset = min((gauge.since for gauge in self.gauges if gauge.since), default=math.inf)
+        return Context(self.ledger, self.delays, self.model, rules, settings, onset)
 
     def _choose_gauges(self, settings: StreamSettings) -> None:
         positive = figures.positive_class(self.seen, self.task)
@@ -98,7 +100,7 @@ class Version(msgspec.Struct):
         known = {gauge.measure: gauge for gauge in self.gauges}
         self.gauges = [known.get(measure) or Gauge(measure) for measure in wanted]
 
-    def _take_figures(self, end: float, context: Context) -> None:
+    def _take_figures(self, end: float) -> None:
         cohorts, wait = self.ledger.cohorts, self.delays.wait(None)
         due = [each for each in cohorts if each.complete or each.window.end <= end - wait]
         covered = total(each.table for each in (due or cohorts)[-20:])
