@@ -1,13 +1,12 @@
 """The `drift-monitor` command. Each module here adds its commands, and imports the heavy
 libraries only when one of them runs, so that `--help` is quick."""
 
-import importlib
 import io
-import pkgutil
 import sys
 
 import typer
 
+from monitor.cli import audit, check, demo, init, operate, replay, run, topics
 from monitor.errors import UserError
 
 
@@ -20,11 +19,8 @@ def main() -> None:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    app.callback()(lambda: None)
-    for module in pkgutil.iter_modules(__path__):
-        commands = importlib.import_module(f"{__name__}.{module.name}")
-        if hasattr(commands, "register"):
-            commands.register(app)
+    for commands in (demo, init, replay, audit, check, run, topics, operate):
+        commands.register(app)
     try:
         app(prog_name="drift-monitor")
     except UserError as error:

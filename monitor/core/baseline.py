@@ -126,9 +126,7 @@ class Baseline(msgspec.Struct, dict=True):
                 self.segments.tracker.step(self.segments.last, window.local, rules)
             self._leave_out(self.segments.standing_out(), judged, group, values)
         reading = self._reading(values, window)
-        if broken:
-            reading[:, masked] = 0
-            self.tracker.clear(masked)
+        reading[:, masked] = 0
         self.tracker.step(reading, window.local, rules)
         return reading
 

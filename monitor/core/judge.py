@@ -87,6 +87,7 @@ class Judge(msgspec.Struct):
         # A window in which a fault begins or ends is part broken too.
         broken = [fault.field for fault in faults if fault.segment is None]
         masked, self.mending = {*broken, *self.mending, *self.units.doubts}, broken
+        baseline.tracker.clear(baseline.drift_of(broken))
         names, absent = baseline.names, settings.ordered and normal.absence.suspected
         if settings.segment and (self.mutes or absent):
             masked.add(settings.segment)  # the mix lacks them
@@ -229,8 +230,7 @@ class Judge(msgspec.Struct):
             normal.stuck.accept()
             normal.absence.accept()
             self.units, self.mending = Units(), []
-        if "concept" in whole:
-            self.model.accept(settings)
+        self.model.accept()
         if baseline.segments and (names := [alert.segment for alert in ended if alert.segment]):
             baseline.segments.restart(names, baseline.gauge.channels, normal.schema)
         return self.incidents.close(ended, "accepted", self.timeline.now)
@@ -240,6 +240,7 @@ class Judge(msgspec.Struct):
             raise UserError(f"stream {self.name} has no earlier baseline to roll back to")
         schema, self.normal = self.normal.schema, unpack(self.spares.pop(), Normal)
         self.normal.conform(schema, self.windows, settings)
+        self.model.rollback()
         self.version += 1
 
     def mute(self, until: float, segment: str | None) -> list[Alert]:

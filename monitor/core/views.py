@@ -90,16 +90,32 @@ def evidence(alert: Alert, gauge: Gauge, windows: Sequence[Window]) -> dict[str,
     """The fields that an alert blames most, since its onset."""
     rows, blamed = recent.rows_of(windows[-min(alert.windows, 64) :]), alert.features[:3]
     watched = {field.name: field for field in gauge.schema.watched}
-    drawn = {c.name: histogram(gauge, watched[c.name], rows) for c in blamed if c.name in watched}
+    drawn = {
+        c.name: histogram(gauge, watched[c.name], rows, c.value)
+        for c in blamed
+        if c.name in watched
+    }
     return {name: each for name, each in drawn.items() if each}
 
 
-def histogram(gauge: Gauge, field: Field, rows: Rows) -> Histogram | None:
+def histogram(gauge: Gauge, field: Field, rows: Rows, value: str | None = None) -> Histogram | None:
+    """A category's `value` gets a bar of its own, however rare it was."""
     name = field.name
     if field.sensitive:
         return None
     if name in gauge.categories and (shares := category_shares(gauge, name, rows)):
-        labels = (*gauge.categories[name].names, "(other)")
+        part, j = gauge.categories[name], gauge.schema.places[name]
+        labels, own = (*part.names, "(other)"), np.flatnonzero(rows.words[:, j] == value)
+        if value is not None and value not in part.names and len(own):
+            labels = (*part.names, value, "(other)")
+            split = (
+                part.tokens.shares(rows.keys[own[:1], j])[0],
+                len(own) / np.count_nonzero(rows.keys[:, j]),
+            )
+            before, after = (
+                np.append(s[:-1], [x, s[-1] - x]) for s, x in zip(shares, split, strict=True)
+            )
+            shares = before, after
         shown = slice(None if max(shares[0][-1], shares[1][-1]) > 1e-6 else -1)
         return Histogram(labels[shown], *(tuple(each[shown].tolist()) for each in shares))
     if name not in gauge.references:

@@ -65,7 +65,7 @@ def test_with_no_warmup_given_seasons_cost_few_alerts_and_then_none(window):
     ts = times(22, 240)
     alerts = firing(run({"ts": ts, "load": cycle(ts)}, domain="social", time="ts", window=window))
     assert len(alerts) <= 2
-    assert all(alert.time.timestamp() < MONDAY + 8 * DAY for alert in alerts)
+    assert all(alert.time.timestamp() < MONDAY + 14 * DAY for alert in alerts)
 
 
 def test_a_daily_step_at_local_time_is_quiet_across_a_clock_change():

@@ -108,7 +108,9 @@ class Gauge(msgspec.Struct, frozen=True, dict=True):
     @cached_property
     def channels(self) -> list[Channel]:
         channels = [channel for name in self.rulers for channel in numbers.channels(name)]
-        channels += [Channel(a, "relation", b, unit=1.0) for a, b, _ in self.pairs]
+        channels += [
+            Channel(a, "relation", b, unit=5.0 if gap else 1.0) for a, b, gap in self.pairs
+        ]
         for parts in (self.categories, self.texts, self.vectors):
             channels += [c for name, part in parts.items() for c in part.channels(name)]
         faults = [(f, "missing") for f in self.schema.watched]

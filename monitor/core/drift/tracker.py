@@ -1,5 +1,6 @@
 """Follows a set of channels from window to window: their baseline, and which are in alarm."""
 
+import math
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from statistics import NormalDist
@@ -78,7 +79,7 @@ class Tracker(msgspec.Struct, dict=True):
         self._file(rules)
         if self.history.suspect.all():
             return
-        old, least = self.fit, min(LEAST_WINDOWS, self.windows)
+        old, least = self.fit, math.ceil(0.75 * min(LEAST_WINDOWS, self.windows))
         self.fit = new = fit(self.history, self.moments, self.channels, rules, least)
         level = new.profile.mean(axis=0)
         fresh = np.isnan(self.anchor[0]) | (new.season != (old or new).season)
