@@ -14,7 +14,9 @@ import signal
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
+import httpx
 import msgspec
 import numpy as np
 import polars as pl
@@ -130,7 +132,8 @@ class Trial:
             ended = [it.log() for it in self.fleet if it.process.poll() is not None]
             assert not ended, f"a monitor ended by itself:\n{ended[0]}"
             time.sleep(0.15)
-            return condition()
+            with suppress(httpx.TransportError):  # from one that is ending, as the next look shows
+                return condition()
 
         until(checked, 120, lambda: "\n".join(it.log()[-3000:] for it in self.fleet))
 

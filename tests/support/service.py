@@ -16,9 +16,7 @@ from tests.support.broker import until
 
 COMMAND = str(Path(sys.executable).with_name("drift-monitor"))
 TOKEN = "a-token-for-the-tests"
-PATIENCE = int(
-    __import__("os").environ.get("P", 180)
-)  # seconds; the first run compiles the kernels
+PATIENCE = 180  # seconds; the first run compiles the kernels
 
 
 class Monitor:
