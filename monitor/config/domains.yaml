@@ -7,6 +7,8 @@ physical:               # sensors, climate, face and voice
   false_alarm: 180d
   baseline: pinned
   ordered: true
+  novelty:
+    detectors: [mixture, zscore, categories, cook, smoothed, hourly]
   pages: [quality, drift, concept]
   retrain:
     when: [concept_drift]
@@ -54,6 +56,8 @@ cyber:                  # threats, advertising
   false_alarm: 7d
   baseline: following
   accept_after: 120
+  novelty:
+    detectors: [neighbours, plane, fringe, zscore, categories, cook, smoothed, hourly]
   pages: [quality, novelty, concept]
   retrain:
     when: [concept_drift, input_shift_performance_down, unknown, new_pattern]

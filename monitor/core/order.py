@@ -15,12 +15,13 @@ from monitor.core.rows import Rows
 
 MOST_CELLS = 200_000  # signals remembered; beyond this they all start afresh
 KEY_BITS = np.uint64(48)  # of a source that tell its segment; the others are its partition
-LAST, BEFORE, LEVEL, COUNT, RUN = range(5)
+SPIKE = 10  # times the usual departure from the level: one such reading alone is not believed
+LAST, BEFORE, RUN, COUNT, LEVEL, NOISE = FACTS = range(6)
 
 
 class Order(msgspec.Struct):
     sources: Keys = msgspec.field(default_factory=lambda: np.empty(0, np.uint64))  # sorted
-    memory: Floats = msgspec.field(default_factory=lambda: np.empty((0, 0, 5)))
+    memory: Floats = msgspec.field(default_factory=lambda: np.empty((0, 0, len(FACTS))))
 
     def follow(self, rows: Rows, segment: int | None, smooth: bool) -> Rows:
         """The rows with their runs and, if `smooth`, their levels."""
@@ -55,7 +56,7 @@ class Order(msgspec.Struct):
         return Order(sources, np.concatenate([part.memory for part in alike])[first])
 
     def _forget(self, width: int) -> None:
-        self.sources, self.memory = self.sources[:0], np.empty((0, width, 5))
+        self.sources, self.memory = self.sources[:0], np.empty((0, width, len(FACTS)))
 
     def _admit(self, source: Keys) -> int:
         """Make room for new sources, and say how many rows come before one that does not fit."""
@@ -82,16 +83,25 @@ def _follow(numbers: Floats, slots: Ints, memory: Floats, weight: float) -> tupl
             if np.isnan(value):
                 continue
             if np.isnan(signal[LAST]):
-                signal[:] = value
-                signal[COUNT], signal[RUN] = 0, -1
-            last, before = signal[LAST], signal[BEFORE]
-            signal[RUN] = signal[RUN] + 1 if value == last else 0
-            signal[LAST], signal[BEFORE], runs[i, j] = value, last, signal[RUN]
+                signal[:] = 0
+                signal[LAST], signal[BEFORE], signal[LEVEL], signal[RUN] = value, value, value, -1
             if weight:
-                # The median of three keeps a lone spike out of the level.
-                middle = max(min(value, last), min(max(value, last), before))
-                signal[COUNT] += 1
-                # It starts as a plain mean, and is too rough to be shown until it has filled.
-                signal[LEVEL] += max(weight, 1 / signal[COUNT]) * (middle - signal[LEVEL])
+                _smooth(signal, value, weight)
+                # The first few readings make too rough a level.
                 levels[i, j] = signal[LEVEL] if signal[COUNT] * weight > 2 else np.nan
+            signal[RUN] = signal[RUN] + 1 if value == signal[LAST] else 0
+            signal[LAST], signal[BEFORE], runs[i, j] = value, signal[LAST], signal[RUN]
     return levels, runs
+
+
+@kernel
+def _smooth(signal: Floats, value: float, weight: float) -> None:
+    last, jump = signal[LAST], abs(value - signal[LEVEL])
+    if jump > SPIKE * signal[NOISE]:
+        value = max(min(value, last), min(max(value, last), signal[BEFORE]))  # their median
+        # Jumps that keep coming, as from a coarse sensor, soon count as its noise.
+        signal[NOISE] = max(2 * signal[NOISE], jump / SPIKE**2)
+    signal[COUNT] += 1
+    share, departure = 1 / signal[COUNT], value - signal[LEVEL]  # both start as plain means
+    signal[NOISE] += max(weight / 5, share) * (abs(departure) - signal[NOISE])
+    signal[LEVEL] += max(weight, share) * departure

@@ -109,9 +109,12 @@ class Space(msgspec.Struct, frozen=True):
 
     def place(self, rows: Rows) -> Points:
         # Arrays are stored field by field, which suits the kernels and maxima across fields.
-        how = self.numbers, self.slots(rows), self.centre, self.scale
+        slots = self.slots(rows)
+        how = self.numbers, slots, self.centre, self.scale
         z = _scaled(np.ascontiguousarray(rows.numbers), *how)
         level = _scaled(np.ascontiguousarray(rows.smooth), *how) if rows.smooth.shape[1] else z[:0]
+        if self.segment is not None:  # a new segment has no usual level to have left
+            level[:, slots == len(self.segments)] = np.nan
         x = _drawn_in(z, self.linear)
         self.gaps.fill(x, np.isnan(z))
         shape = len(self.categories), len(rows)

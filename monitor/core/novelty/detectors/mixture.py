@@ -23,7 +23,7 @@ class Group(msgspec.Struct, frozen=True):
 
     means: Floats
     whiteners: Floats  # lower triangular; they turn an offset from the mean into unit normals
-    penalties: Floats  # -2 ln of the density at the mean, less that of the densest component
+    penalties: Floats  # -2 ln of the density at the mean, plus a constant
 
     @classmethod
     def fit(cls, x: Floats) -> "Group":
@@ -35,7 +35,9 @@ class Group(msgspec.Struct, frozen=True):
             costs = group.costs(x)
             weights = np.exp((costs.min(axis=0) - costs) / 2)
             group = cls.weighted(x, weights / weights.sum(axis=0))
-        return group
+        # A typical record costs one for each field, as under one Gaussian, so that fits agree.
+        offset = group.costs(x).min(axis=0).mean() - x.shape[1]
+        return cls(group.means, group.whiteners, group.penalties - offset)
 
     @classmethod
     def weighted(cls, x: Floats, weights: Floats) -> "Group":
@@ -47,7 +49,7 @@ class Group(msgspec.Struct, frozen=True):
         covariances = moments - means[:, :, None] * means[:, None, :]
         roots = np.linalg.cholesky(covariances + RIDGE * np.eye(x.shape[1]))
         penalties = 2 * (np.log(roots.diagonal(axis1=1, axis2=2)).sum(axis=1) - np.log(sizes))
-        return cls(*map(single, (means, np.linalg.inv(roots), penalties - penalties.min())))
+        return cls(*map(single, (means, np.linalg.inv(roots), penalties)))
 
     def costs(self, x: Floats) -> Floats:
         """-2 ln of each component's density at each record, plus a constant."""
@@ -72,7 +74,7 @@ class Mixture(Detector, frozen=True, tag="mixture"):
     def score(self, points: Points) -> Floats:
         parts = zip(self.groups, _split(points.x), strict=True)
         costs = (group.costs(x).min(axis=0) for group, x in parts)
-        return np.sqrt(sum(costs, np.zeros(len(points))))
+        return np.sqrt(np.maximum(sum(costs, np.zeros(len(points))), 0))
 
     def blame(self, points: Points) -> Floats:
         parts = zip(self.groups, _split(points.x), strict=True)

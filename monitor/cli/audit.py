@@ -1,0 +1,84 @@
+"""`audit`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from monitor.cli.replay import Decimal, Encoding, Text
+
+FIELDS, METHODS, OUTPUTS = "Fields", "Methods", "Outputs (- is standard output)"
+
+
+def _flag(panel: str, metavar: str, help: str, **more: Any) -> Any:
+    return typer.Option(
+        help=help, rich_help_panel=panel, metavar=metavar, show_default=False, **more
+    )
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(audit)
+
+
+def audit(
+    file: Annotated[str, typer.Argument(help="CSV, JSON Lines or Parquet; - is standard input.")],
+    features: Annotated[Text, _flag(FIELDS, "A,B", "Those to judge. Default: inferred.")] = None,
+    ignore: Annotated[Text, _flag(FIELDS, "A,B", "Those to leave out.")] = None,
+    target: Annotated[Text, _flag(FIELDS, "FIELD", "A number that the others predict.")] = None,
+    segment: Annotated[Text, _flag(FIELDS, "FIELD", "Each value has its own level.")] = None,
+    sensitive: Annotated[Text, _flag(FIELDS, "A,B", "Judged, but in no output.")] = None,
+    detectors: Annotated[Text, _flag(METHODS, "A,B", "Such as tukey,dbscan.")] = None,
+    votes: Annotated[
+        int | None, _flag(METHODS, "N", "Flags that make an outlier. Default: a third.", min=1)
+    ] = None,
+    robust: Annotated[
+        bool,
+        typer.Option(
+            "--robust",
+            help="Scale zscore, pca and dbscan so that outliers cannot hide each other.",
+            rich_help_panel=METHODS,
+        ),
+    ] = False,
+    contamination: Annotated[Text, _flag(METHODS, "SHARE", "Presumed bad. Default: 0.05.")] = None,
+    eps: Annotated[Text, _flag(METHODS, "SD", "For dbscan. Default: the elbow.")] = None,
+    min_samples: Annotated[Text, _flag(METHODS, "N", "For dbscan. Default: fields + 1.")] = None,
+    clusters: Annotated[Text, _flag(METHODS, "N", "For kmeans. Default: 8.")] = None,
+    cook: Annotated[Text, _flag(METHODS, "3x_mean|4/n", "The cut-off of Cook's distance.")] = None,
+    json: Annotated[Text, _flag(OUTPUTS, "OUT", "Every method's flags, and the figures.")] = None,
+    report: Annotated[Text, _flag(OUTPUTS, "OUT", "A self-contained HTML page.")] = None,
+    clean: Annotated[Text, _flag(OUTPUTS, "OUT", "The file with its outliers treated.")] = None,
+    treatment: Annotated[
+        Text, _flag(OUTPUTS, "HOW", "flag (default), cap, winsorise, missing, weight, quarantine.")
+    ] = None,
+    deviations: Annotated[Text, _flag(OUTPUTS, "K", "Where cap cuts. Default: 3.")] = None,
+    tail: Annotated[Text, _flag(OUTPUTS, "SHARE", "Where winsorise cuts. Default: 0.01.")] = None,
+    encoding: Encoding = None,
+    decimal: Decimal = None,
+) -> None:
+    """Find the outliers in a file, to vet training data before it becomes a baseline."""
+    from monitor.audit.findings import METHODS as DEFAULT
+    from monitor.audit.run import run
+    from monitor.config.load import stream_settings
+
+    hidden = [name.strip() for name in sensitive.split(",")] if sensitive else []
+    settings = stream_settings(
+        {
+            "domain": "economic",  # any whose records are unordered; an audit has no cadence
+            "features": features,
+            "ignore": ignore,
+            "target": target,
+            "segment": segment,
+            "fields": {name: {"sensitive": True} for name in hidden},
+            "input": {"encoding": encoding, "decimal": decimal},
+            "novelty": {
+                "detectors": detectors or list(DEFAULT),
+                "contamination": contamination,
+                "eps": eps,
+                "min_samples": min_samples,
+                "clusters": clusters,
+                "cook": cook,
+            },
+            "outliers": {"treatment": treatment, "deviations": deviations, "tail": tail},
+        }
+    )
+    outputs = {"json": json, "report": report, "clean": clean}
+    run(file, settings, robust, votes, {flag: path for flag, path in outputs.items() if path})
