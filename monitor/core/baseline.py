@@ -11,7 +11,7 @@ from monitor.core.arrays import Floats, Ints, Mask, picked
 from monitor.core.drift import robust
 from monitor.core.drift.channels import POWERS, Channel, Reading, Rules, read
 from monitor.core.drift.gauge import Gauge
-from monitor.core.drift.tokens import find
+from monitor.core.drift.tokens import among
 from monitor.core.drift.tracker import Alarm, Tracker
 from monitor.core.rows import Rows
 from monitor.core.schema import Schema
@@ -231,10 +231,12 @@ class Baseline(msgspec.Struct, dict=True):
         names = [name for name in (*gauge.texts, *gauge.vectors) if name in alarmed]
         for name in alarmed & gauge.rulers.keys():
             values, (low, high) = rows.numbers[:, places[name]], gauge.rulers[name].tails
-            names += [name] * bool(np.mean((values < low) | (values > high)) > OFF_THE_RULER)
+            names += [name] * bool(
+                np.sum((values < low) | (values > high)) > OFF_THE_RULER * len(rows)
+            )
         for name in alarmed & gauge.categories.keys():
             keys, part = rows.keys[:, places[name]], gauge.categories[name]
-            unseen = not find(part.tokens.known, keys[keys != 0])[1].all()
+            unseen = not among(part.tokens.known, keys[keys != 0]).all()
             names += [name] * (part.crowded or unseen)
         return names
 

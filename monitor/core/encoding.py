@@ -34,8 +34,10 @@ def encode(batch: Batch, schema: Schema, timezone: str) -> Rows:
     for j, field in enumerate(schema.categories):
         if (column := columns.get(field.name)) is not None:
             text = as_text(column)
-            keys[:, j] = hashed(text)
-            words[:, j] = HIDDEN if field.sensitive else text.str.head(LONGEST_WORD).to_numpy()
+            keys[:, j] = own = hashed(text)
+            first, which = _distinct(own)  # making a Python string of every value costs far more
+            names = text.gather(first).str.head(LONGEST_WORD).to_numpy()
+            words[:, j] = HIDDEN if field.sensitive else names[which]
 
     time = local_time(batch.time, timezone)
     smooth, novel = np.empty((n, 0)), np.zeros(n, bool)
@@ -156,3 +158,21 @@ def _fnv(data: Ints, lengths: Ints) -> Keys:
                 key = (key ^ np.uint64(byte)) * np.uint64(0x100000001B3)
             keys[i], at = key, at + length
     return keys
+
+
+@kernel
+def _distinct(keys: Keys) -> tuple[Ints, Ints]:
+    """Where each key is first seen, and which of those each key is. Now and then one is listed
+    twice, since the table keeps one key to a slot."""
+    table, first, which = (
+        np.full(4096, -1),
+        np.empty(len(keys), np.int64),
+        np.empty(len(keys), np.int64),
+    )
+    count = 0
+    for i, key in enumerate(keys):
+        slot = np.int64((key ^ (key >> np.uint64(32))) & np.uint64(4095))
+        if table[slot] < 0 or keys[first[table[slot]]] != key:
+            table[slot], first[count], count = count, i, count + 1
+        which[i] = table[slot]
+    return first[:count], which

@@ -110,7 +110,7 @@ def _rebuilt(
 ) -> Schema:
     numbers, categories, texts, vectors = map(tuple, groups)
     segment = next((j for j, f in enumerate(categories) if f.name == settings.segment), None)
-    return Schema(numbers, categories, texts, vectors, skipped, segment, task)
+    return Schema(numbers, categories, texts, vectors, skipped, segment, task, settings.ordered)
 
 
 def declared_field(name: str, settings: StreamSettings, width: int) -> Field:

@@ -58,7 +58,8 @@ class Judge(msgspec.Struct):
         alerts = self._gap(window, settings)
         self.timeline.advance(window, unjudged)
         window = self._heard(window)
-        recent.keep(self.windows, window, self.normal.schema, bool(self.incidents.open))
+        far = bool(self.incidents.open or (self.baseline and self.baseline.gauge.lacking))
+        recent.keep(self.windows, window, self.normal.schema, far)
         if STREAM in self.mutes:
             self._concept(health.Tally(), window, settings)
         elif self.baseline:
@@ -71,7 +72,7 @@ class Judge(msgspec.Struct):
         drift = self.baseline.drift if self.baseline else 0.0
         self.timeline.plot(window, drift, self.model.point(), live=self.silence.heard is not None)
         self.conform(self.newcomers.adopt(window.summary, self.normal.schema, settings), settings)
-        if self.timeline.windows % 4 == 0:
+        if self.timeline.windows % (4 if len(self.windows) < 64 else 64) == 0:
             self.normal.measure_late_fields(self.windows)
         return alerts
 

@@ -135,7 +135,7 @@ class Normal(msgspec.Struct):
 
     def rescore(self, windows: Sequence[Window], settings: StreamSettings) -> None:
         """Fit the novelty model afresh, on these windows."""
-        self.learner, self.seed, self.early = None, [], None
+        self.learner, self.seed = None, []
         if windows:
             self._keep_seed(recent.rows_of(windows))
             self.start_scoring(settings)

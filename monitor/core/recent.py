@@ -13,16 +13,15 @@ FRESH = 8  # windows that keep a large sample
 OLD_ROWS = 48  # in each of the others
 
 
-def keep(recent: list[Window], window: Window, schema: Schema, incident: bool) -> None:
-    """Outside an incident, there is little to look back on."""
-    size = schema.rows_in(50_000, 100, 1024)
+def keep(recent: list[Window], window: Window, schema: Schema, far: bool) -> None:
+    """Unless there is reason to look `far` back, a few windows will do, or many small ones."""
+    size, far = schema.rows_in(50_000, 100, 1024), far or window.summary.records < OLD_ROWS
     if recent:
         recent[-1] = thinned(recent[-1], size, 64)
-    if len(recent) >= FRESH:
+    if far and len(recent) >= FRESH:
         recent[-FRESH] = thinned(recent[-FRESH], min(OLD_ROWS, size // 8), 8)
     recent.append(window)
-    small = window.summary.records < OLD_ROWS
-    del recent[: -MOST_WINDOWS if incident or small else -2 * FRESH]
+    del recent[: -MOST_WINDOWS if far else -FRESH]
 
 
 def rows_of(windows: Sequence[Window]) -> Rows:

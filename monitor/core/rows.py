@@ -76,7 +76,7 @@ class Rows(msgspec.Struct, frozen=True):
         return msgspec.structs.replace(
             self,
             numbers=picked(self.numbers, numbers, np.nan),
-            smooth=picked(self.smooth, numbers, np.nan) if self.smooth.shape[1] else self.smooth,
+            smooth=picked(self.smooth, numbers, np.nan) if new.ordered else self.smooth,
             faults=picked(self.faults, numbers, MISSING),
             runs=picked(self.runs, numbers, 0),
             keys=picked(self.keys, categories, 0),

@@ -31,6 +31,7 @@ class Schema(msgspec.Struct, frozen=True, dict=True):
     skipped: dict[str, str] = {}  # name to reason, such as "identifier" or "counter"
     segment: int | None = None  # which of the categories names the segment
     task: Task | None = None  # what the model predicts, if there is one
+    ordered: bool = False  # whether rows carry the running levels of their numbers
 
     @property
     def groups(self) -> tuple[tuple[Field, ...], ...]:

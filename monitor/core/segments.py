@@ -61,9 +61,8 @@ class Segments(msgspec.Struct, dict=True):
         return new
 
     def group(self, rows: Rows, schema: Schema) -> Ints:
-        order = self._order
-        places, found = find(self.keys[order], rows.keys[:, schema.segment])
-        return np.where(found, order[places], 0)
+        order, keys = self._order, np.ascontiguousarray(rows.keys[:, schema.segment])
+        return np.append(order, 0)[find(self.keys[order], keys)]
 
     def standardised(self, rows: Rows, group: Ints, own: bool) -> Rows:
         """`own` rows are those that the segments were made from."""

@@ -46,7 +46,8 @@ class Stream:
         self._shared = False  # replicas summarise, so an open window may lack their shares
         self._views: tuple[int, tuple[FieldView, ...]] = (0, ())
         self._lens = self._current_lens()
-        if (schema := revised(old := self.schema, settings)) != old:
+        old = self.schema
+        if self._state.holding is None and (schema := revised(old, settings)) != old:
             self._judge.conform(schema, settings)
             self._follow_schema(old)
 

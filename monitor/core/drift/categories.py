@@ -3,9 +3,9 @@
 import msgspec
 import numpy as np
 
-from monitor.core.arrays import Floats, Ints, Keys, Words
+from monitor.core.arrays import Floats, Ints, Keys, Words, kernel
 from monitor.core.drift.channels import Channel
-from monitor.core.drift.tokens import Tokens, find
+from monitor.core.drift.tokens import Tokens, among
 
 MOST_TRACKED = 12  # values whose shares are channels of their own
 OPEN = 0.05  # where more of the values than this are new anyway, new ones are no news
@@ -49,16 +49,32 @@ class Category(msgspec.Struct):
 
     def measure(self, keys: Keys, own: bool, remember: bool) -> Floats:
         """`own` rows are those that it was made from: they meet the other windows' values only."""
-        tracked = keys[:, None] == self.tracked
-        columns = [tracked]
+        keys = np.ascontiguousarray(keys)
+        values, rest = _shares(keys, self.tracked, self.closed + self.crowded)
+        if not len(rest) and not self.crowded:
+            return values
+        others = keys[rest]
         if self.closed:
-            unseen = find(self.fleeting, keys)[1] if own else ~find(self.tokens.known, keys)[1]
-            columns.append(unseen[:, None])
+            unseen = among(self.fleeting, others) if own else ~among(self.tokens.known, others)
+            values[rest, len(self.tracked)] = unseen
         if self.crowded:
-            rest = keys[(keys != 0) & ~tracked.any(axis=1)]
-            rising = self.tokens.rising(rest, int(np.count_nonzero(keys)), remember)
-            rising = rising[find(self.tokens.known, rising)[1]] if self.welcoming else rising
-            columns.append(find(rising, keys)[1][:, None])
-        values = np.hstack(columns).astype(np.float64)
-        values[keys == 0] = np.nan
+            rising = self.tokens.rising(others, int(np.count_nonzero(keys)), remember)
+            if len(rising):
+                rising = rising[among(self.tokens.known, rising)] if self.welcoming else rising
+                values[rest, -1] = among(rising, others)
         return values
+
+
+@kernel
+def _shares(keys: Keys, tracked: Keys, spare: int) -> tuple[Floats, Ints]:
+    """A column for each tracked value and some to spare, and the rows that have another value."""
+    values, rest = np.zeros((len(keys), len(tracked) + spare)), np.zeros(len(keys), np.bool_)
+    for i, key in enumerate(keys):
+        found = False
+        for k in range(len(tracked)):
+            values[i, k] = key == tracked[k]
+            found |= key == tracked[k]
+        rest[i] = key != 0 and not found
+        for k in range(values.shape[1] if key == 0 else 0):
+            values[i, k] = np.nan
+    return values, np.flatnonzero(rest)

@@ -10,7 +10,7 @@ from monitor.core.alerts import Change
 from monitor.core.arrays import Floats, Ints
 from monitor.core.drift import distances, texts
 from monitor.core.drift.gauge import Gauge
-from monitor.core.drift.tokens import find
+from monitor.core.drift.tokens import among
 from monitor.core.drift.tracker import Alarm
 from monitor.core.findings import Account, amount, percent
 from monitor.core.rows import IMPOSSIBLE, OUT_OF_RANGE, WRONG_TYPE, Rows
@@ -181,7 +181,7 @@ def _share(case: Case) -> Told:
 
 def _unseen(case: Case) -> Told:
     keys, known = case.rows.keys[:, case.place], case.gauge.categories[case.name].tokens.known
-    new = Counter(case.rows.words[(keys != 0) & ~find(known, keys)[1], case.place].tolist())
+    new = Counter(case.rows.words[(keys != 0) & ~among(known, keys), case.place].tolist())
     if not new:
         return _shares(case, f"{case.name} has new values")
     ((top, count),) = new.most_common(1)

@@ -7,7 +7,7 @@ import polars as pl
 from monitor.core.arrays import Floats, Ints, Keys, Words
 from monitor.core.drift.channels import Channel
 from monitor.core.drift.numbers import Ruler, reference
-from monitor.core.drift.tokens import Tokens, find
+from monitor.core.drift.tokens import Tokens, among
 from monitor.core.encoding import hashed
 
 # Words of letters only: anything with a digit in it is more likely an identifier.
@@ -50,5 +50,5 @@ class Text(msgspec.Struct):
         index, keys, _ = words(texts)
         rising = self.tokens.rising(keys, int(np.sum(~np.isnan(length))), remember)
         holds = length * 0
-        holds[index[find(rising, keys)[1]]] = 1
+        holds[index[among(rising, keys)]] = 1
         return np.column_stack([length, holds])

@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from monitor.core.arrays import Floats, Keys, Mask
+from monitor.core.arrays import Floats, Ints, Keys, Mask, kernel
 
 MOST_KNOWN = 20_000
 MEMORY = 1000  # records that "lately" reaches back over
@@ -11,12 +11,22 @@ SURPRISE = 22.0  # log likelihood ratio; chance gives it about once in 10^10 tri
 LEAST_RISE = (2.0, 0.01)  # a value must be this many times as common, and gain this share
 
 
-def find(known: Keys, keys: Keys) -> tuple[Floats, Mask]:
-    """Where each key is among the sorted known ones, and whether it is there at all."""
-    if not len(known):
-        return np.zeros(keys.shape, int), np.zeros(keys.shape, bool)
-    places = np.minimum(np.searchsorted(known, keys), len(known) - 1)
-    return places, known[places] == keys
+@kernel
+def find(known: Keys, keys: Keys) -> Ints:
+    """Where each key is among the sorted known ones, or -1."""
+    places = np.full(len(keys), -1)
+    for i in range(len(keys) if len(known) else 0):
+        low, size = 0, len(known)
+        while size > 1:
+            half = size // 2
+            low, size = low + half * (known[low + half] <= keys[i]), size - half
+        if known[low] == keys[i]:
+            places[i] = low
+    return places
+
+
+def among(known: Keys, keys: Keys) -> Mask:
+    return find(known, np.ascontiguousarray(keys)) >= 0
 
 
 class Tokens(msgspec.Struct):
@@ -34,26 +44,51 @@ class Tokens(msgspec.Struct):
         return cls(known[kept], counts[kept].astype(np.float32), records)
 
     def shares(self, keys: Keys) -> Floats:
-        places, found = find(self.known, keys)
         return (
-            np.where(found, self.counts[places], 0) / self.records if found.any() else found * 0.0
+            np.append(self.counts, 0)[find(self.known, np.ascontiguousarray(keys))] / self.records
         )
 
     def rising(self, keys: Keys, records: int, remember: bool) -> Keys:
         """Add a window's keys, and return those that are now far too common, sorted."""
         fade = max(0.0, 1 - records / MEMORY)
-        pool, which = np.unique(np.concatenate([self.lately, keys]), return_inverse=True)
-        counts = np.bincount(which, np.concatenate([self.lately_counts * fade, np.ones(len(keys))]))
+        pool, counts = _added(self.lately, self.lately_counts * fade, np.sort(keys))
         n = self.lately_records * fade + records
         if remember:
-            kept = counts > 0.5 if fade else np.zeros(len(pool), bool)
-            self.lately, self.lately_counts, self.lately_records = pool[kept], counts[kept], n
-        common = counts >= max(5, LEAST_RISE[1] * n)
-        pool, counts = pool[common], counts[common]
-        before = self.shares(pool) * self.records + 1
-        share = (counts + before) / (n + self.records)  # if nothing had changed
-        surprise = counts * np.log(counts / (share * n))
-        surprise += before * np.log(before / (share * self.records))
-        least = np.maximum(LEAST_RISE[0] * before, before + LEAST_RISE[1] * self.records)
-        result: Keys = pool[(surprise > SURPRISE) & (counts / n > least / self.records)]
-        return result
+            self.lately_records = n
+            self.lately, self.lately_counts = (pool, counts) if fade else (pool[:0], counts[:0])
+        return _risen(pool, counts, n, self.known, self.counts, float(self.records))
+
+
+@kernel
+def _added(pool: Keys, counts: Floats, keys: Keys) -> tuple[Keys, Floats]:
+    """Merge sorted keys into a sorted pool, dropping what has faded away."""
+    merged, totals = np.empty(len(pool) + len(keys), np.uint64), np.zeros(len(pool) + len(keys))
+    i = k = size = 0
+    while i < len(pool) or k < len(keys):
+        if k == len(keys) or (i < len(pool) and pool[i] <= keys[k]):
+            key, count, i = pool[i], counts[i], i + 1
+        else:
+            key, count, k = keys[k], 1.0, k + 1
+        if count >= 0.3:
+            size += size == 0 or merged[size - 1] != key
+            merged[size - 1] = key
+            totals[size - 1] += count
+    return merged[:size], totals[:size]
+
+
+@kernel
+def _risen(
+    pool: Keys, counts: Floats, n: float, known: Keys, usual: Floats, records: float
+) -> Keys:
+    risen = np.zeros(len(pool), np.bool_)
+    for i, count in enumerate(counts):
+        if count >= max(5.0, LEAST_RISE[1] * n):
+            place = find(known, pool[i : i + 1])[0]
+            before = 1.0 + (usual[place] if place >= 0 else 0.0)
+            share = (count + before) / (n + records)  # if nothing had changed
+            surprise = count * np.log(count / (share * n)) + before * np.log(
+                before / (share * records)
+            )
+            least = max(LEAST_RISE[0] * before, before + LEAST_RISE[1] * records) / records
+            risen[i] = surprise > SURPRISE and count / n > least
+    return pool[risen]

@@ -242,7 +242,9 @@ class Tracker(msgspec.Struct, dict=True):
         return np.array([channel.change == "tails" for channel in self.channels], bool)
 
     def _threshold(self, rules: Rules) -> float:
-        return -NormalDist().inv_cdf(min(0.1, 0.5 / (rules.budget * len(self.channels) * TESTS)))
+        """The normal score at which all the channels together spend the budget (Bonferroni)."""
+        chances = rules.budget * max(len(self.channels), 1) * TESTS
+        return -NormalDist().inv_cdf(min(0.1, 0.5 / chances))
 
     def _weigh(self, state: Floats, fit: Fit, reading: Reading, time: float, rules: Rules) -> None:
         count = np.maximum(reading[0], 1e-9)

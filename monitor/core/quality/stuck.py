@@ -87,13 +87,22 @@ def _follow(signals: Floats, numbers: Floats, runs: Ints, group: Ints, judging: 
     heard = np.zeros((len(signals), p), np.int8)  # 1: it was read; 2: it was stuck
     for i in range(len(numbers)):
         g = group[i]
+        s = signals[g]
         for j in range(p if g >= 0 else 0):
             if np.isnan(numbers[i, j]):
                 continue
-            s, run = signals[g], runs[i, j]
+            run, value = runs[i, j], numbers[i, j]
             heard[g, j] = max(heard[g, j], 1)
-            if run == 0 or not s[READINGS, j]:
-                _move(s[:, j], numbers[i, j])
+            if run == 0 or not s[READINGS, j]:  # it has moved
+                last = s[LAST, j] if s[READINGS, j] else value
+                if not s[READINGS, j]:
+                    s[LOW, j] = s[HIGH, j] = value
+                elif not s[AGE, j]:
+                    s[LOW, j], s[HIGH, j] = min(s[LOW, j], last), max(s[HIGH, j], last)
+                low, high, s[LAST, j] = s[LOW, j], s[HIGH, j], value
+                s[LEAPT, j] = (value < low or value > high) and abs(value - last) > LEAP * (
+                    high - low
+                )
             if run == 0 and s[RUN, j] == 0:
                 s[READINGS, j] += 1
                 continue
@@ -123,16 +132,6 @@ def _follow(signals: Floats, numbers: Floats, runs: Ints, group: Ints, judging: 
                 s[AGE, j] = 0
             elif s[AGE, j]:
                 s[AGE, j] = np.floor(s[AGE, j]) + 1
-
-
-@kernel
-def _move(s: Floats, value: float) -> None:
-    if not s[READINGS]:
-        s[LOW] = s[HIGH] = s[LAST] = value
-    if not s[AGE]:
-        s[LOW], s[HIGH] = min(s[LOW], s[LAST]), max(s[HIGH], s[LAST])
-    far = abs(value - s[LAST]) > LEAP * (s[HIGH] - s[LOW])
-    s[LAST], s[LEAPT] = value, far and not s[LOW] <= value <= s[HIGH]
 
 
 @kernel
