@@ -25,6 +25,7 @@ from benchmarks.rig import EPOCH, Rig, counted, lines, produce, rigged, table
 from monitor.config.load import load
 from monitor.core.snapshot import Snapshot
 from monitor.core.stream import Stream
+from monitor.state.parts import from_blocks
 from monitor.state.store import DATABASE, read
 from tests.support.broker import until
 from tests.support.service import Monitor
@@ -168,7 +169,7 @@ class Trial:
 
 def saved_snapshot(monitor: Monitor) -> Snapshot:
     settings = load(monitor.path).streams["s"]
-    return Stream("s", settings, read(monitor.state / DATABASE)["stream/s"]).snapshot()
+    return Stream("s", settings, from_blocks("stream/s", read(monitor.state / DATABASE))).snapshot()
 
 
 def run(rig: Rig, size: int, records: int, steps: int, client: str, seed: int) -> bool:

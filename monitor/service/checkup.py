@@ -16,8 +16,8 @@ from monitor.decoding import REASONS, Decoder, Paused
 from monitor.errors import UserError, suggestion
 from monitor.kafka.client import Client, Topic, connect
 from monitor.kafka.sample import explained, sample
-from monitor.kafka.source import feeds_of
 from monitor.labels import label_settings
+from monitor.service.kafka_source import feeds_of
 from monitor.service.replicas.topics import needed
 
 SAMPLE = 2000  # records

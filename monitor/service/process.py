@@ -1,5 +1,6 @@
 """The process around the loop: Kafka, the state, the HTTP server and the signals."""
 
+import gc
 import logging
 import signal
 from contextlib import ExitStack, closing
@@ -9,8 +10,8 @@ from typing import TYPE_CHECKING
 from monitor.config.root import Config
 from monitor.kafka.client import connect
 from monitor.kafka.probe import Probe
-from monitor.kafka.source import KafkaSource, feeds_of
 from monitor.kafka.writer import Writer
+from monitor.service.kafka_source import KafkaSource, feeds_of
 from monitor.service.single import Service
 from monitor.state.store import Store
 from monitor.web.server import serve
@@ -23,6 +24,9 @@ log = logging.getLogger(__name__)
 
 def serve_kafka(config: Config) -> None:
     """Until SIGTERM or SIGINT."""
+    # A batch is many thousand short-lived objects, each of which counts towards a collection.
+    gc.freeze()
+    gc.set_threshold(100_000)
     client, feeds = connect(config.kafka), feeds_of(config.streams)
     with ExitStack() as stack:
         write = stack.enter_context(closing(Writer(client))).write

@@ -54,6 +54,7 @@ class Service:
             for name, intake in self._intakes.items():
                 if unsent := store.saved.get(f"unsent/{name}"):
                     intake.forwarder.send(unpack(unsent, list[Outgoing]))
+            store.saved.clear()
             loop(source, self, self._pace, self.stop)
             self.checkpoint(source.unsaved())
         self.checkpoint({})  # less what has just been delivered, so that a restart repeats nothing

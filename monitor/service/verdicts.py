@@ -10,6 +10,7 @@ from monitor.delivery import Dispatcher
 from monitor.delivery.view import DeliveryView
 from monitor.errors import UserError
 from monitor.service.forwarding import Write
+from monitor.state.parts import Part, from_blocks, in_blocks
 from monitor.web.commands import Command, apply
 
 IDLE_LOOK_SECONDS = 5  # the clock alone can close a window or end a mute, without any alert
@@ -25,7 +26,9 @@ class Verdicts:
     ) -> None:
         self.streams: dict[str, Stream] = {}
         for name, settings in config.streams.items():
-            stream = self.streams[name] = Stream(name, settings, saved.get(f"stream/{name}"))
+            stream = self.streams[name] = Stream(
+                name, settings, from_blocks(f"stream/{name}", saved)
+            )
             if settings.reference and stream.needs_reference:
                 stream.learn_from(files.read(settings.reference, settings, need_time=False))
         self.latest = {name: stream.snapshot() for name, stream in self.streams.items()}
@@ -81,14 +84,16 @@ class Verdicts:
         if not self._alerts:
             self.urgent |= self._dispatcher.take([], self.latest, self._current, now, offsets)
 
-    def save(self, now: float, offsets: StreamOffsets) -> dict[str, bytes]:
+    def save(self, now: float, offsets: StreamOffsets) -> dict[str, Part]:
         """The parts of a checkpoint that may have changed."""
         changed = {name: self.streams[name] for name in sorted(self.changed)}
         self.latest |= {name: stream.snapshot() for name, stream in changed.items()}
         self._dispatcher.take(self._alerts, self.latest, self._current, now, offsets)
         self._alerts, self.changed, self.urgent = [], set(), False
-        outboxes = {f"outbox/{name}": self._dispatcher.save(name) for name in self.streams}
-        return {f"stream/{name}": stream.save() for name, stream in changed.items()} | outboxes
+        parts: dict[str, Part] = {f"outbox/{it}": self._dispatcher.save(it) for it in self.streams}
+        for name, stream in changed.items():
+            parts |= in_blocks(f"stream/{name}", stream.save())
+        return parts
 
     def checkpointed(self) -> None:
         self._dispatcher.release()

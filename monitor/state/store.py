@@ -15,6 +15,7 @@ from typing import Self
 
 from monitor.errors import UserError
 from monitor.state import FORMAT
+from monitor.state.parts import Changes, Part
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +41,8 @@ class Store:
                 self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 lock = opened.enter_context((self._folder / "lock").open("a"))
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                self.saved = self._recover()
+                self.saved = self._recover()  # as found; its reader may empty it
+                self._changes = Changes(self.saved)
                 self.db = sqlite3.connect(self._folder / DATABASE, isolation_level=None)
                 opened.callback(self.db.close)
                 self.db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; BEGIN")
@@ -59,14 +61,12 @@ class Store:
         if isinstance(error, sqlite3.Error):
             raise self._unwritable(error) from None
 
-    def commit(self, parts: Mapping[str, bytes]) -> None:
+    def commit(self, parts: Mapping[str, Part]) -> None:
         """Durable on return. Parts that are not named stay as they were."""
-        changed = [(name, data) for name, data in parts.items() if data != self.saved.get(name)]
-        rows = [(name, data, zlib.crc32(data)) for name, data in changed]
+        rows = [(name, data, zlib.crc32(data)) for name, data in self._changes.among(parts).items()]
         self.db.executemany("INSERT OR REPLACE INTO checkpoint VALUES (?, ?, ?)", rows)
         self.db.execute("COMMIT")
         self.db.execute("BEGIN")
-        self.saved.update(changed)
         if time.monotonic() >= self._next_copy:
             self._next_copy = float("inf")
             self._copier = threading.Thread(target=self._keep_copy, name="copy")

@@ -8,10 +8,10 @@ from monitor.core.health import Outcomes
 from monitor.core.packing import unpack
 from monitor.kafka.bookmarks import Bookmark
 from monitor.kafka.client import Producer
-from monitor.kafka.source import Feed
 from monitor.labels import LabelJoin
 from monitor.labels.store import Store
 from monitor.records import Outgoing
+from monitor.service.kafka_source import Feed
 from monitor.service.loop import Pace
 from monitor.service.replicas.messages import Entry, Joined, addressed, received
 from monitor.service.replicas.role import Role, Shift

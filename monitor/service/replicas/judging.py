@@ -7,8 +7,8 @@ from monitor.core.packing import pack, unpack
 from monitor.delivery.view import DeliveryView
 from monitor.kafka.bookmarks import Bookmark
 from monitor.kafka.probe import Sighting
-from monitor.kafka.source import FRESH_SECONDS, Feed, feeds_of
 from monitor.service.intake import CURRENT_SECONDS
+from monitor.service.kafka_source import FRESH_SECONDS, Feed, feeds_of
 from monitor.service.loop import Pace
 from monitor.service.replicas.messages import Joined, Order, Report, Standing, received
 from monitor.service.replicas.role import Role
@@ -32,6 +32,7 @@ class Judging(Role):
         self._standings = {n: unpack(it, Standing) if it else Standing() for n, it in saved.items()}
         self._goals: dict[str, Sighting] = {}
         self._current_at: dict[str, float] = {}
+        self._begun = {name for name in self.saved if name.startswith("begun/")}
         self._hurry = False
         self._verdicts = Verdicts(shift.config, self.saved, shift.write)
         with closing(self._verdicts):
@@ -120,7 +121,8 @@ class Judging(Role):
         if not (sighting and self.source and self.source.offsets()):
             return parts  # the judge must first have its own place among the reports
         for feed in feeds_of(self.shift.config.streams):
-            if (marker := f"begun/{feed.stream}/{feed.topic}") not in self.saved:
+            if (marker := f"begun/{feed.stream}/{feed.topic}") not in self._begun:
+                self._begun.add(marker)
                 parts[marker], topic = b"", sighting.topics.get(feed.topic)
                 inherited = any(name.startswith(feed.prefix) for name in self.saved)
                 if topic and feed.from_latest and not inherited:

@@ -17,8 +17,8 @@ from monitor.delivery.view import DeliveryView
 from monitor.errors import UserError
 from monitor.kafka.client import Client, Fault, Producer, Refused, Turn
 from monitor.kafka.probe import Probe
-from monitor.kafka.source import feeds_of
 from monitor.service.forwarding import Write
+from monitor.service.kafka_source import feeds_of
 from monitor.service.replicas.joining import Cache, Joining
 from monitor.service.replicas.judging import Judging
 from monitor.service.replicas.messages import Order, Standing, addressed
@@ -33,7 +33,7 @@ from monitor.web.status import Status, StreamStatus
 
 log = logging.getLogger(__name__)
 
-POLL_SECONDS = 0.1
+POLL_SECONDS = 0.2
 
 
 class Replica:
@@ -129,8 +129,7 @@ class Replica:
                 self._attend(mirror)
                 self._has_worked |= all(role.last_checkpoint for role in roles) and bool(feeds)
         for role in roles:
-            # Being fenced is how a turn that is over usually ends.
-            if role.failure and (self._seat.turn is turn or not isinstance(role.failure, Fault)):
+            if role.failure and self._seat.turn is turn:  # else it has only been fenced
                 raise role.failure
 
     def _end(self, shift: Shift, threads: list[threading.Thread]) -> None:
@@ -142,8 +141,7 @@ class Replica:
 
     def _attend(self, mirror: Mirror) -> None:
         """Follows the state, takes operators' commands to the judge and brings its answers."""
-        time.sleep(POLL_SECONDS)
-        self._on_mirror(lambda: mirror.poll(0))
+        self._on_mirror(lambda: mirror.poll(POLL_SECONDS))
         for command, answer in self.commands.drain():
             order = Order(uuid.uuid4().hex, command, time.time() + ANSWER_WITHIN)
             self._asked[order.id] = order, answer

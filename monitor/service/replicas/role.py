@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from monitor.config.root import Config
 from monitor.kafka.client import Client, Producer, Turn
 from monitor.kafka.probe import Probe
-from monitor.kafka.source import Feed, KafkaSource
 from monitor.records import Outgoing
 from monitor.service.forwarding import Write
+from monitor.service.kafka_source import Feed, KafkaSource
 from monitor.service.loop import Pace, loop
 from monitor.service.replicas.topics import Layout
 from monitor.service.source import Read
 from monitor.state.mirror import Mirror, as_records
+from monitor.state.parts import Changes, Part
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,8 @@ class Role(ABC):
 
     def __init__(self, shift: Shift, producer: Producer) -> None:
         self.shift, self._producer = shift, producer
-        self.saved = dict(shift.mirror.parts)
+        self.saved = shift.mirror.parts  # as the shift found it
+        self._changes = Changes(self.saved)
         self.source: KafkaSource | None = None
         self.failure: Exception | None = None
         self.last_progress = time.time()
@@ -86,13 +88,12 @@ class Role(ABC):
         with closing(self.source):
             loop(self.source, self, self.pace, self.shift.over)
 
-    def commit(self, parts: Mapping[str, bytes], records: Sequence[Outgoing] = ()) -> None:
+    def commit(self, parts: Mapping[str, Part], records: Sequence[Outgoing] = ()) -> None:
         assert self.source
-        changed = {name: data for name, data in parts.items() if data != self.saved.get(name)}
+        changed = self._changes.among(parts)
         if changed or records:
             # Offsets go along even if unchanged, since it is they that the broker fences.
             offsets = self.source.offsets() or dict.fromkeys(self.shift.turn.partitions, 0)
             state = as_records(self.shift.layout.state, changed)
             self._producer.transact([*records, *state], offsets, self.shift.turn)
-            self.saved |= changed
         self.last_checkpoint = time.time()

@@ -12,10 +12,10 @@ from monitor.core.batch import Batch
 from monitor.core.packing import pack, unpack
 from monitor.core.summariser import Lens, Summariser
 from monitor.kafka.bookmarks import Bookmark
-from monitor.kafka.source import Feed, feeds_of
 from monitor.labels.join import keys_of
 from monitor.records import Outgoing
 from monitor.service.intake import Intake
+from monitor.service.kafka_source import Feed, feeds_of
 from monitor.service.loop import Pace
 from monitor.service.replicas.messages import Entry, Standing, addressed
 from monitor.service.replicas.reports import Reports
@@ -101,8 +101,7 @@ class Sharing(Role):
                 parts[f"reached/{name}/{p}"] = pack(intake.merger.time)
             unsent = intake.forwarder.unsent
             for slot in self._unsent_slots(name):
-                if unsent or self.saved.get(slot):
-                    parts[slot], unsent = pack(unsent) if unsent else b"", []
+                parts[slot], unsent = pack(unsent), []
             sent = [addressed(self.shift.layout.summaries, name, it) for it in reports.take(judged)]
             if sent:
                 reports.sent(judged, sum(len(record.value or b"") for record in sent))
