@@ -1,4 +1,5 @@
-"""What is normal for a stream: the gauge that reads its windows, and the trackers behind it."""
+"""A stream's baseline: the gauge that reads its windows, and the trackers of the stream and of its
+segments."""
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
@@ -7,28 +8,25 @@ import msgspec
 import numpy as np
 
 from monitor.config.stream import StreamSettings
-from monitor.core.arrays import Floats, Ints, Mask, picked
+from monitor.core.arrays import Floats, Ints, Mask, Words
 from monitor.core.drift import robust
-from monitor.core.drift.channels import POWERS, Channel, Reading, Rules, read
+from monitor.core.drift.channels import Reading, Rules, read
 from monitor.core.drift.gauge import Gauge
-from monitor.core.drift.tokens import among
 from monitor.core.drift.tracker import Alarm, Tracker
+from monitor.core.drift.whole import WHOLE, read_whole
+from monitor.core.recent import rows_of
 from monitor.core.rows import Rows
 from monitor.core.schema import Schema
 from monitor.core.segments import Segments
 from monitor.core.windows import Window
 
-VOLUME = Channel("", "volume", unit=2.5)  # a quarter more or less is the least that matters
-REJECTED = Channel("", "rejected", kind="quality", share=True, rises=True)
-NOVELTY = Channel("", "novelty", kind="novelty", share=True, rises=True)
-WHOLE = [VOLUME, REJECTED, NOVELTY]  # read from a summary's exact counts
 JOLT = 5.0  # standard errors
-OFF_THE_RULER = 0.1  # the share of values at which a new normal needs a new ruler
+NEGLIGIBLE = 0.005  # the share of a window that cannot move its reading
 
 
 class Baseline(msgspec.Struct, dict=True):
     gauge: Gauge
-    tracker: Tracker
+    tracker: Tracker  # of the gauge's channels, then of the whole window's
     segments: Segments | None = None
 
     @classmethod
@@ -36,35 +34,141 @@ class Baseline(msgspec.Struct, dict=True):
         """A baseline with a gauge made from these windows. It has not learned them yet."""
         new = cls(Gauge(schema), Tracker.of([]))
         if schema.segment is not None:
-            rows = Rows.join([window.summary.sample for window in windows])
-            new.segments = Segments.of(rows, schema, settings.max_segments)
-        new.make([field.name for field in schema.watched], windows)
+            new.segments = Segments.of(rows_of(windows), schema, settings.max_segments)
+        new._make([field.name for field in schema.watched], windows)
         return new
 
-    def make(self, names: Collection[str], windows: Sequence[Window]) -> None:
-        """Measure these fields anew, by these windows, and forget their past."""
-        parts = [window.summary.sample for window in windows if len(window.summary.sample)]
-        if parts:
-            scaled = self._judged(Rows.join(parts), own=True)[0].numbers
-            self.gauge = self.gauge.made(names, parts, scaled)
-        self._rechannel(names)
+    def learn(self, window: Window, settings: StreamSettings, own: bool = False) -> None:
+        """Take a window of the warm-up. `own`: the gauge was made from it."""
+        rules, rows = Rules.of(settings), window.summary.sample
+        self._admit(rows, settings, own)
+        judged, group = self._judged(rows, own)
+        values = self.gauge.measure(judged, own=own, remember=True)
+        self.tracker.learn(self._reading(values, window), window.local, rules)
+        if self.segments and self.segments.gather(values, group, self.gauge, self.drift_of(())):
+            self.segments.learn(window.local, rules)
+
+    def refit(self, settings: StreamSettings) -> None:
+        for tracker in self._trackers:
+            tracker.refit(Rules.of(settings))
+
+    def step(
+        self, window: Window, settings: StreamSettings, broken: set[str], calm: bool, apart: bool
+    ) -> Reading:
+        """Judge a window, except for the drift of fields that are known to be broken.
+        With `apart`, novel records are an incident of their own, and are left out."""
+        rules, rows, masked = Rules.of(settings), window.summary.sample, self.drift_of(broken)
+        self._admit(rows, settings)
+        judged, group = self._judged(rows[~rows.novel] if apart else rows)
+        values = self.gauge.measure(judged, remember=True, calm=calm)
+        if self.segments:
+            if self.segments.gather(values, group, self.gauge, masked):
+                self.segments.step(window.local, rules)
+            self._leave_out(self.segments.standing_out, judged, group, values)
+        reading = self._reading(values, window)
+        reading[:, masked] = 0
+        self.tracker.step(reading, window.local, rules)
+        return reading
+
+    def alarms(self, time: float, broken: Collection[tuple[str | None, str]]) -> list[Alarm]:
+        """The stream's alarms, and those of segments that do not merely share in them.
+        `broken` has the segments and fields whose drift is put down to a fault."""
+
+        def excused(alarm: Alarm) -> bool:
+            channel = alarm.channel
+            return channel.kind == "drift" and (channel.segment, channel.field) in broken
+
+        alarms = [alarm for alarm in self.tracker.alarms(time) if not excused(alarm)]
+        if self.segments is None:
+            return alarms
+        bars = {(a.channel.field, a.channel.kind): 2 * a.effect + 3 for a in alarms}
+        own, shared = [], []
+        for alarm in self.segments.alarms(time):
+            bar = bars.get((alarm.channel.field, alarm.channel.kind), 0)
+            (shared if excused(alarm) or alarm.effect < bar else own).append(alarm)
+        self.segments.tracker.clear([alarm.place for alarm in shared])
+        return alarms + own
+
+    def settle(
+        self, reading: Reading, time: float, settings: StreamSettings, calm: bool, faulty: set[str]
+    ) -> None:
+        """Let the trackers learn the window that `step` judged, less its faulty fields."""
+        rules = Rules.of(settings)
+        sound = ~np.isin(self._fields[0], [*faulty]) if faulty else True
+        self.tracker.settle(reading * sound, time, rules, calm)
+        if self.segments:
+            self.segments.settle(time, rules, calm)
+
+    def peek(self, window: Window, settings: StreamSettings) -> list[Alarm]:
+        reading = self._reading(self.measure(window.summary.sample), window)
+        return self.tracker.peek(reading, window.local, Rules.of(settings))
+
+    def measure(self, rows: Rows) -> Floats:
+        return self.gauge.measure(self._judged(rows)[0])
+
+    def jolt(self, time: float, name: str, rows: Rows) -> Floats | None:
+        """What a number's values should be like now, if those of the rows are far from it."""
+        fit, ruler = self.tracker.fit, self.gauge.rulers[name]
+        c = self.gauge.location(name)
+        scores = ruler.score(self._judged(rows)[0].numbers[:, self.gauge.schema.places[name]])
+        if fit is None or not fit.ready[c] or not (n := float(robust.count(scores))):
+            return None
+        expected, usual = fit.expected(time)[c], self.gauge.references[name]
+        sd = np.sqrt(fit.within[c] / n + fit.between[c]) * fit.sd[0, c]
+        if abs(robust.mean(scores) - expected) < max(JOLT * sd, 1):
+            return None
+        seasonal = fit.season[c] and not self.segments and usual[0] >= 0 and np.median(usual) > 0
+        return usual * (ruler.value(expected) / np.median(usual) if seasonal else 1)
+
+    def accept(
+        self, windows: Sequence[Window], settings: StreamSettings, kinds: set[str], broken: set[str]
+    ) -> None:
+        """Take the windows of these kinds of incident for the new normal. A field that has only
+        moved keeps its history and seasons; one that was broken or has left its ruler does not."""
+        rules, alarms = Rules.of(settings), self.tracker.alarms(windows[-1].local)
+        alarmed = {alarm.channel.field for alarm in alarms if alarm.channel.kind in kinds}
+        faulty = {alarm.channel.field for alarm in alarms if alarm.channel.kind == "quality"}
+        remade = self.gauge.outgrown(self._judged(rows_of(windows))[0], alarmed)
+        accepted = np.array([channel.kind in kinds for channel in self.tracker.channels])
+        self.tracker.accept(rules, len(windows), accepted)
+        if self.segments:
+            self.segments.tracker.accept(rules, round(len(windows) / self.segments.pace))
+        self.remake(remade | (faulty & alarmed) | broken, windows, settings)
+
+    def remake(self, names: set[str], windows: Sequence[Window], settings: StreamSettings) -> None:
+        """Let these fields start afresh, from these windows."""
+        if not names:
+            return
+        self._make(names, windows)
+        theirs = np.isin(self._fields[0], [*names])
+        for window in windows:
+            values = self.gauge.measure(self._judged(window.summary.sample)[0], own=True)
+            reading = self._reading(values, window) * theirs
+            self.tracker.learn(reading, window.local, Rules.of(settings))
+        self.tracker.refit(Rules.of(settings))
 
     def conform(self, schema: Schema) -> None:
-        old = self.gauge.schema
+        if self.segments:
+            self.segments.conform(self.gauge.schema, schema)
         self.gauge = self.gauge.of(schema)
-        if segments := self.segments:
-            places, segments.folds = old.numbers_in(schema), None
-            segments.centre = picked(segments.centre, places, np.nan)
-            segments.scale = picked(segments.scale, places, np.nan)
-            segments.waiting = segments.waiting.conform(old, schema) if segments.waiting else None
         self._rechannel(())
 
-    def _rechannel(self, forget: Collection[str]) -> None:
-        self.tracker.rechannel(self.gauge.channels + WHOLE, forget)
-        if self.segments:
-            self.segments.tracker.rechannel(self.segments.tracker.channels, forget)
-            self.segments.follow(self.gauge.channels, self.gauge.schema)
-        self.__dict__.clear()
+    def clear(self, segment: str | None) -> None:
+        """Forget the evidence against one segment, or against the whole stream."""
+        for tracker in self._trackers:
+            tracker.clear(np.array([segment in (None, c.segment) for c in tracker.channels], bool))
+
+    @property
+    def drift(self) -> float:
+        """The strongest evidence of drift."""
+        return max(float(t.evidence[t.drifts].max(initial=0)) for t in self._trackers)
+
+    def drift_of(self, names: Collection[str]) -> Mask:
+        """The drift channels that rest on these fields."""
+        if not names:
+            return np.zeros(len(self.tracker.channels), bool)
+        concerned: Mask = np.isin(self._fields, [*names]).any(axis=0)
+        return concerned & self.tracker.drifts
 
     @property
     def names(self) -> list[str | None]:
@@ -72,6 +176,7 @@ class Baseline(msgspec.Struct, dict=True):
         return [*self.segments.names] if self.segments else [None]
 
     def group(self, rows: Rows) -> Ints:
+        """Each row's place in `names`."""
         if self.segments is None:
             return np.zeros(len(rows), np.int64)
         return self.segments.group(rows, self.gauge.schema)
@@ -81,245 +186,50 @@ class Baseline(msgspec.Struct, dict=True):
             return rows
         return rows[~np.isin(self.segments.names, segments)[self.group(rows)]]
 
+    def _make(self, names: Collection[str], windows: Sequence[Window]) -> None:
+        if parts := [window.summary.sample for window in windows if len(window.summary.sample)]:
+            scaled = self._judged(Rows.join(parts), own=True)[0].numbers
+            self.gauge = self.gauge.made(names, parts, scaled)
+        self._rechannel(names)
+
+    def _rechannel(self, forget: Collection[str]) -> None:
+        self.tracker.rechannel(self.gauge.channels + WHOLE, forget)
+        if self.segments:
+            self.segments.tracker.rechannel(self.segments.tracker.channels, forget)
+            self.segments.follow(self.gauge)
+        self.__dict__.clear()
+
+    def _admit(self, rows: Rows, settings: StreamSettings, own: bool = False) -> None:
+        if self.segments:
+            self.segments.take(rows, self.gauge, settings.max_segments, own)
+
     def _judged(self, rows: Rows, own: bool = False) -> tuple[Rows, Ints]:
         group = self.group(rows)
         return self.segments.standardised(rows, group, own) if self.segments else rows, group
 
-    def learn(self, window: Window, settings: StreamSettings, own: bool = False) -> None:
-        """Take a window of the warm-up. `own`: the gauge was made from it."""
-        rules, rows = Rules.of(settings), window.summary.sample
-        self._admit(rows, settings, own)
-        judged, group = self._judged(rows, own)
-        values = self.gauge.measure(judged, own=own, remember=True)
-        self.tracker.learn(self._reading(values, window), window.local, rules)
-        if self.segments:
-            nothing = np.zeros(len(self.gauge.channels), bool)
-            if (
-                reading := self.segments.gather(values, group, self.gauge.worth, nothing)
-            ) is not None:
-                self.segments.tracker.learn(reading, window.local, rules)
-
-    def refit(self, settings: StreamSettings) -> None:
-        self.tracker.refit(Rules.of(settings))
-        if self.segments:
-            self.segments.tracker.refit(Rules.of(settings))
-
-    def step(
-        self,
-        window: Window,
-        settings: StreamSettings,
-        broken: Collection[str],
-        calm: bool,
-        apart: bool,
-    ) -> Reading:
-        """Judge a window, except for the drift of fields that are known to be broken.
-        With `apart`, novel records are an incident of their own, and are left out."""
-        rules, rows = Rules.of(settings), window.summary.sample
-        self._admit(rows, settings)
-        rows = rows[~rows.novel] if apart else rows
-        judged, group = self._judged(rows)
-        values = self.gauge.measure(judged, remember=True, calm=calm)
-        masked = self.drift_of(broken)
-        if self.segments:
-            self.segments.last = self.segments.gather(values, group, self.gauge.worth, masked)
-            if self.segments.last is not None:
-                self.segments.tracker.step(self.segments.last, window.local, rules)
-            self._leave_out(self.segments.standing_out(), judged, group, values)
-        reading = self._reading(values, window)
-        reading[:, masked] = 0
-        self.tracker.step(reading, window.local, rules)
-        return reading
-
     def _leave_out(self, odd: dict[str, Ints], rows: Rows, group: Ints, values: Floats) -> None:
         """Keep the few segments that stand out in a field from the stream's reading of it."""
-        fields, schema, numbers = (
-            self._fields[: -len(WHOLE)],
-            self.gauge.schema,
-            rows.numbers.copy(),
-        )
         theirs = {name: np.isin(group, segments) for name, segments in odd.items()}
-        if names := [name for name in odd if name in self.gauge.rulers]:
+        theirs = {name: own for name, own in theirs.items() if own.sum() > NEGLIGIBLE * len(own)}
+        width = values.shape[1]
+        if names := [name for name in theirs if name in self.gauge.rulers]:
+            rows = msgspec.structs.replace(rows, numbers=rows.numbers.copy())
             for name in names:
-                numbers[theirs[name], schema.places[name]] = np.nan
-            again = self.drift_of(names)[: -len(WHOLE)]
-            values[:, again] = self.gauge.measure(msgspec.structs.replace(rows, numbers=numbers))[
-                :, again
-            ]
-        for name in odd:
-            values[np.ix_(theirs[name], fields == name)] = np.nan
-
-    def _admit(self, rows: Rows, settings: StreamSettings, own: bool = False) -> None:
-        if self.segments and own:
-            self.segments.seen += np.bincount(self.group(rows), minlength=len(self.segments.seen))
-        elif self.segments:
-            self.segments.folds = None
-            self.segments.admit(rows, self.gauge.schema, settings.max_segments)
-            if self.segments.outdated:
-                self.segments.follow(self.gauge.channels, self.gauge.schema)
-
-    def alarms(self, time: float, broken: Collection[tuple[str | None, str]]) -> list[Alarm]:
-        """The stream's alarms, and those of segments that do not merely share in them.
-        `broken` has the segments and fields whose drift is put down to a fault."""
-        alarms = [
-            a
-            for a in self.tracker.alarms(time)
-            if a.channel.kind != "drift" or (None, a.channel.field) not in broken
-        ]
-        if self.segments is None:
-            return alarms
-        widespread = {(alarm.channel.field, alarm.channel.kind) for alarm in alarms}
-        own = self.segments.alarms(time)
-        shared = {
-            alarm.index
-            for alarm in own
-            if (alarm.channel.field, alarm.channel.kind) in widespread
-            or (alarm.channel.segment, alarm.channel.field) in broken
-        }
-        self.segments.tracker.clear([*shared])
-        return alarms + [alarm for alarm in own if alarm.index not in shared]
-
-    def settle(
-        self,
-        reading: Reading,
-        window: Window,
-        settings: StreamSettings,
-        calm: bool,
-        faulty: Collection[str],
-    ) -> None:
-        rules = Rules.of(settings)
-        if faulty:
-            reading = reading * ~np.isin(self._fields, [*faulty])
-        self.tracker.settle(reading, window.local, rules, calm)
-        if self.segments:
-            self.segments.settle(window.local, rules, calm)
-
-    def peek(self, window: Window, settings: StreamSettings) -> list[Alarm]:
-        return self.tracker.peek(self.read(window), window.local, Rules.of(settings))
-
-    def read(self, window: Window) -> Reading:
-        return self._reading(self.measure(window.summary.sample), window)
-
-    def measure(self, rows: Rows) -> Floats:
-        return self.gauge.measure(self._judged(rows)[0])
-
-    def accept(
-        self,
-        windows: Sequence[Window],
-        settings: StreamSettings,
-        kinds: Collection[str],
-        converted: list[str],
-    ) -> None:
-        """Take the windows of an incident for the new normal."""
-        rules = Rules.of(settings)
-        rows = self._judged(Rows.join([window.summary.sample for window in windows]))[0]
-        remade = self._off_the_ruler(rows, {a.channel.field for a in self.tracker.alarms(0)})
-        remade += converted
-        if "quality" in kinds:  # its windows were not learned, so its channels start afresh
-            remade += [
-                a.channel.field for a in self.tracker.alarms(0) if a.channel.kind == "quality"
-            ]
-        self.tracker.accept(
-            rules, len(windows), np.array([c.kind in kinds for c in self.tracker.channels])
-        )
-        if self.segments:
-            self.segments.tracker.accept(rules, round(len(windows) / self.segments.pace))
-        if remade:
-            self.make(remade, windows)
-
-    def _off_the_ruler(self, rows: Rows, alarmed: set[str]) -> list[str]:
-        gauge, places = self.gauge, self.gauge.schema.places
-        names = [name for name in (*gauge.texts, *gauge.vectors) if name in alarmed]
-        for name in alarmed & gauge.rulers.keys():
-            values, (low, high) = rows.numbers[:, places[name]], gauge.rulers[name].tails
-            names += [name] * bool(
-                np.sum((values < low) | (values > high)) > OFF_THE_RULER * len(rows)
-            )
-        for name in alarmed & gauge.categories.keys():
-            keys, part = rows.keys[:, places[name]], gauge.categories[name]
-            unseen = not among(part.tokens.known, keys[keys != 0]).all()
-            names += [name] * (part.crowded or unseen)
-        return names
-
-    def jolt(self, time: float, name: str, rows: Rows) -> Floats | None:
-        """What a number's values should be like now, if those of the rows are far from it."""
-        fit, ruler = self.tracker.fit, self.gauge.rulers[name]
-        c = 3 * list(self.gauge.rulers).index(name)
-        scores = ruler.score(self._judged(rows)[0].numbers[:, self.gauge.schema.places[name]])
-        if fit is None or not fit.ready[c] or not (n := float(robust.count(scores))):
-            return None
-        expected, usual = float(fit.expected(time)[c]), self.gauge.references[name]
-        sd = np.sqrt(fit.within[c] / n + fit.between[c]) * fit.sd[0, c]
-        if abs(robust.mean(scores) - expected) < max(JOLT * sd, 1):
-            return None
-        seasonal = fit.season[c] and not self.segments and usual[0] >= 0 and np.median(usual) > 0
-        return usual * (ruler.value(np.array(expected)) / np.median(usual) if seasonal else 1)
-
-    def clear(self, segment: str | None) -> None:
-        """Forget the evidence against one segment, or against the whole stream."""
-        trackers = [self.tracker, *([self.segments.tracker] if self.segments else [])]
-        for tracker in trackers:
-            tracker.clear(
-                [i for i, c in enumerate(tracker.channels) if segment in (None, c.segment)]
-            )
-
-    @property
-    def drift(self) -> float:
-        """The strongest evidence of drift."""
-        strongest = self.tracker.evidence[self._drifts].max(initial=0)
-        return float(
-            max(strongest, self.segments.tracker.evidence.max(initial=0) if self.segments else 0)
-        )
-
-    @cached_property
-    def _drifts(self) -> Mask:
-        return np.array([channel.kind == "drift" for channel in self.tracker.channels])
-
-    def drift_of(self, names: Collection[str]) -> Mask:
-        """The drift channels that rest on these fields."""
-        if not names:
-            return np.zeros(len(self._fields), bool)
-        concerned = np.isin(self._fields, [*names]) | np.isin(self._partners, [*names])
-        return concerned & self._drifts
-
-    def read_rows(self, rows: Rows) -> Reading:
-        return np.pad(read(self.measure(rows)), [(0, 0), (0, len(WHOLE))])
+                rows.numbers[theirs[name], self.gauge.schema.places[name]] = np.nan
+            again = self.drift_of(names)[:width]
+            values[:, again] = self.gauge.measure(rows)[:, again]
+        for name, own in theirs.items():
+            values[np.ix_(own, self._fields[0, :width] == name)] = np.nan
 
     def _reading(self, values: Floats, window: Window) -> Reading:
-        return np.hstack([read(values) * self.gauge.worth, self.read_whole(window)])
+        return np.hstack([read(values) * self.gauge.worth, read_whole(window, self.gauge.memory)])
 
-    def read_whole(self, window: Window) -> Reading:
-        summary, whole = window.summary, np.zeros((POWERS, len(WHOLE)))
-        if window.whole:
-            # As many draws of variance 1 about its logarithm: the noise of a Poisson count.
-            x = np.log(summary.records)
-            whole[:, 0] = 1, x, x**2 + 1, x**3 + 3 * x, x**4 + 6 * x**2 + 3
-            whole[:, 0] *= summary.records
-        whole[0, 1], whole[1:, 1] = summary.records, sum(summary.refused.values())
-        whole[0, 2], whole[1:, 2] = summary.scored, summary.novel
-        whole[:, 2] /= self._clump
-        return whole
+    @property
+    def _trackers(self) -> list[Tracker]:
+        return [self.tracker, *([self.segments.tracker] if self.segments else [])]
 
     @cached_property
-    def _clump(self) -> float:
-        """Novel records come in runs where their fields have long memories."""
-        memories = [*self.gauge.memories.values()] or [1.0]
-        return float(np.sqrt(max(memories) * np.median(memories)))
-
-    @cached_property
-    def _fields(self) -> Floats:
-        return np.array([c.field for c in self.tracker.channels], object)
-
-    @cached_property
-    def _partners(self) -> Floats:
-        channels = self.tracker.channels
-        return np.array([c.value if c.change == "relation" else "\0" for c in channels], object)
-
-    @cached_property
-    def ends(self) -> Floats:
-        """The low and the high end of each number; infinite where it has no baseline yet."""
-        ends = np.array([[-np.inf], [np.inf]]).repeat(len(self.gauge.schema.numbers), axis=1)
-        for name, values in self.gauge.references.items():
-            sizable = values[values != 0] if values.any() else np.array([-np.inf, np.inf])
-            trim = len(sizable) // 50
-            ends[:, self.gauge.schema.places[name]] = sizable[trim], sizable[-1 - trim]
-        return ends
+    def _fields(self) -> Words:
+        """Each channel's field, over its partner if it has one."""
+        pairs = [(c.field, c.partner or c.field) for c in self.tracker.channels]
+        return np.array(pairs, object).T

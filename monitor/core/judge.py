@@ -10,6 +10,7 @@ from monitor.config.stream import StreamSettings
 from monitor.core import blame, health, recent, views
 from monitor.core.alerts import Alert
 from monitor.core.baseline import Baseline
+from monitor.core.contest import Contest
 from monitor.core.diagnosis import diagnose
 from monitor.core.drift.seasons import DAY
 from monitor.core.findings import Finding
@@ -73,7 +74,7 @@ class Judge(msgspec.Struct):
         self.timeline.plot(window, drift, self.model.point(), live=self.silence.heard is not None)
         self.conform(self.newcomers.adopt(window.summary, self.normal.schema, settings), settings)
         if self.timeline.windows % (4 if len(self.windows) < 64 else 64) == 0:
-            self.normal.measure_late_fields(self.windows)
+            self.normal.measure_late_fields(self.windows, settings)
         return alerts
 
     def end_warmup(self, settings: StreamSettings) -> None:
@@ -99,7 +100,7 @@ class Judge(msgspec.Struct):
         alarms = baseline.alarms(window.local, normal.stuck.suspects(schema.numbers, names))
         found: list[Finding] = []
         if normal.learner:
-            contest = blame.Contest(alarms, faults, reading, baseline, normal.learner, self.windows)
+            contest = Contest(alarms, faults, reading, baseline, normal.learner, self.windows)
             alarms, found = contest.settle(self.incidents, settings.ordered, masked)
         found = [*faults, *blame.findings(alarms, baseline, self.windows), *found]
         if concept := self._concept(summary.tally, window, settings):
@@ -107,7 +108,7 @@ class Judge(msgspec.Struct):
         faulty = {f.field for f in found if f.kind == "quality" and f.segment is None}
         alerts = self._tell(found + self.newcomers.findings(summary, schema, settings), settings)
 
-        baseline.settle(reading, window, settings, self._calm, faulty)
+        baseline.settle(reading, window.local, settings, self._calm, faulty)
         if self._calm and not faulty and masked <= {settings.segment}:
             normal.learn(window, settings, [a.segment for a in self.incidents.active if a.segment])
         return alerts
@@ -132,7 +133,7 @@ class Judge(msgspec.Struct):
     ) -> list[Finding]:
         schema = self.normal.schema
         units.follow(
-            window.summary.sample, schema, baseline.ends, partial(baseline.jolt, window.local)
+            window.summary.sample, schema, baseline.gauge.ends, partial(baseline.jolt, window.local)
         )
         return units.findings(schema) + stuck.findings(schema.numbers, baseline.names)
 
@@ -224,8 +225,8 @@ class Judge(msgspec.Struct):
         if whole.keys() - {"concept"} and self.windows:
             windows = self.windows[-max(whole.values()) :]
             windows = windows[len(windows) > 2 :]  # the first is part old, part new
-            converted = [*self.units.faults] if "quality" in whole else []
-            baseline.accept(windows, settings, whole.keys(), converted)
+            converted = {*self.units.faults} if "quality" in whole else set()
+            baseline.accept(windows, settings, {*whole}, converted)
             normal.rescore(windows, settings)
         if any(alert.kind == "quality" for alert in ended):
             normal.stuck.accept()
@@ -233,7 +234,7 @@ class Judge(msgspec.Struct):
             self.units, self.mending = Units(), []
         self.model.accept()
         if baseline.segments and (names := [alert.segment for alert in ended if alert.segment]):
-            baseline.segments.restart(names, baseline.gauge.channels, normal.schema)
+            baseline.segments.restart(names, baseline.gauge)
         return self.incidents.close(ended, "accepted", self.timeline.now)
 
     def rollback(self, settings: StreamSettings) -> None:

@@ -114,13 +114,13 @@ class Normal(msgspec.Struct):
         if self.gauged >= GOOD_GAUGE or self.early_rows > 8 * GOOD_GAUGE or len(self.early) > 700:
             self.early = None
 
-    def measure_late_fields(self, windows: Sequence[Window]) -> None:
+    def measure_late_fields(self, windows: Sequence[Window], settings: StreamSettings) -> None:
         """Begin to watch the fields that have by now shown enough values."""
         if self.baseline and self.baseline.gauge.lacking:
             counts = recent.rows_of(windows).present(self.schema).sum(axis=0)
             shown = dict(zip((field.name for field in self.schema.watched), counts, strict=True))
-            if names := [n for n in self.baseline.gauge.lacking if shown[n] >= LEAST_TO_MEASURE]:
-                self.baseline.make(names, windows)
+            names = {n for n in self.baseline.gauge.lacking if shown[n] >= LEAST_TO_MEASURE}
+            self.baseline.remake(names, windows, settings)
 
     def conform(self, schema: Schema, windows: Sequence[Window], settings: StreamSettings) -> None:
         """Go over to another schema, which `windows` already have."""

@@ -9,9 +9,10 @@ from functools import cached_property
 import msgspec
 import numpy as np
 
-from monitor.core.arrays import Floats, Ints, Keys, Mask
+from monitor.core.arrays import Floats, Ints, Keys, Mask, picked
 from monitor.core.drift import robust
-from monitor.core.drift.channels import POWERS, Channel, Reading, Rules, means, read_groups
+from monitor.core.drift.channels import POWERS, Rules, means, read_groups
+from monitor.core.drift.gauge import Gauge
 from monitor.core.drift.tokens import find
 from monitor.core.drift.tracker import Alarm, Tracker
 from monitor.core.rows import Rows
@@ -49,7 +50,7 @@ class Segments(msgspec.Struct, dict=True):
     def of(cls, rows: Rows, schema: Schema, most: int) -> "Segments":
         blank = np.full((1, len(schema.numbers)), np.nan)
         new = cls([POOL], np.zeros(1, np.uint64), blank, blank.copy(), np.zeros(1), Tracker.of([]))
-        new.admit(rows, schema, most, FIRST_RECORDS)
+        new._admit(rows, schema, most, FIRST_RECORDS)
         new.seen[:] = 0
         # Records look tamer under a centre and scale that they helped to set than later ones will.
         group, fold = new.group(rows, schema), rows.lots() % FOLDS
@@ -71,7 +72,24 @@ class Segments(msgspec.Struct, dict=True):
             centre, scale = self.folds[rows.lots() % FOLDS, :, group].transpose(1, 0, 2)
         return msgspec.structs.replace(rows, numbers=(rows.numbers - centre) / scale)
 
-    def admit(self, rows: Rows, schema: Schema, most: int, least: int = LEAST_RECORDS) -> None:
+    def take(self, rows: Rows, gauge: Gauge, most: int, own: bool) -> None:
+        """Count a window's rows, and begin to track the segments that are now ready."""
+        if own:
+            self.seen += np.bincount(self.group(rows, gauge.schema), minlength=len(self.seen))
+            return
+        self.folds = None
+        self._admit(rows, gauge.schema, most, LEAST_RECORDS)
+        if self.round is None and self._ready.sum() != len(self.tracked):
+            self.follow(gauge)
+
+    def conform(self, old: Schema, new: Schema) -> None:
+        places, self.folds = old.numbers_in(new), None
+        self.centre, self.scale = (
+            picked(each, places, np.nan) for each in (self.centre, self.scale)
+        )
+        self.waiting = self.waiting.conform(old, new) if self.waiting else None
+
+    def _admit(self, rows: Rows, schema: Schema, most: int, least: int) -> None:
         """Give new segments a place, commonest first, and a centre once they have the records."""
         keys, group = rows.keys[:, schema.segment], self.group(rows, schema)
         new = np.flatnonzero((group == 0) & (keys != 0))
@@ -106,10 +124,9 @@ class Segments(msgspec.Struct, dict=True):
         if full.any():
             self.waiting = rows[~full[group]] or None
 
-    def follow(self, channels: list[Channel], schema: Schema, forget: Mask | None = None) -> None:
+    def follow(self, gauge: Gauge) -> None:
         """Track the gauge's channels in every segment that has a centre."""
-        ready = ~np.isnan(self.centre).all(axis=1) if schema.numbers else self.seen > 0
-        tracked = np.flatnonzero(ready if forget is None else ready & ~forget)
+        schema, channels, tracked = gauge.schema, gauge.channels, np.flatnonzero(self._ready)
         own = schema.categories[schema.segment or 0].name
         columns: list[int] = []
         for change in CHANGES:
@@ -132,15 +149,14 @@ class Segments(msgspec.Struct, dict=True):
         self.__dict__.clear()
 
     @property
-    def outdated(self) -> bool:
-        """Whether a segment has got its centre since `follow`."""
-        ready = ~np.isnan(self.centre).all(axis=1) if self.centre.size else self.seen > 0
-        return self.round is None and int(ready.sum()) != len(self.tracked)
+    def _ready(self) -> Mask:
+        ready: Mask = ~np.isnan(self.centre).all(axis=1) if self.centre.size else self.seen > 0
+        return ready
 
-    def gather(self, values: Floats, group: Ints, worth: Floats, masked: Mask) -> Reading | None:
-        """Add a window to the round. Returns the round's reading when it is complete."""
-        if not len(self.tracker.channels):
-            return None
+    def gather(self, values: Floats, group: Ints, gauge: Gauge, masked: Mask) -> bool:
+        """Add a window to the round. If that completes it, its reading is now `last`."""
+        if not self.tracker.channels:
+            return False
         # A spread is about the segment's own centre; the location is in the column before.
         values = values[:, self.columns - self._spreads]
         values[:, self._spreads] = np.abs(values[:, self._spreads])
@@ -148,28 +164,38 @@ class Segments(msgspec.Struct, dict=True):
         sums = read_groups(values, self._slots[group], len(self.tracked))
         self.round = sums if self.round is None else self.round + sums
         self.round_windows += 1
-        if self.round[0].max(axis=1).sum() < ROUND * len(self.tracked) * (
-            len(self.tracked) >= CROWD
-        ):
-            return None
-        sums, self.round = self.round * worth[self.columns], None
+        crowd = len(self.tracked) >= CROWD
+        if crowd and self.round[0].max(axis=1).sum() < ROUND * len(self.tracked):
+            return False
+        sums, self.round = self.round * gauge.worth[self.columns], None
         self.pace, self.round_windows = self.round_windows, 0
-        if len(self.tracked) >= CROWD:
+        if crowd:
             common = robust.quantile(means(sums), 0.5)
             doubt = 2 * robust.quantile(np.abs(means(sums) - common), 0.5) / np.sqrt(len(sums[0]))
             common = np.where(
                 (np.abs(common) > 4 * doubt) & (self._located | self._spreads), common, 0
             )
             sums = _shifted(sums, -common)
-        return sums.reshape(POWERS, -1)
+        self.last = sums.reshape(POWERS, -1)
+        return True
+
+    def learn(self, time: float, rules: Rules) -> None:
+        assert self.last is not None
+        self.tracker.learn(self.last, time, rules)
+        self.last = None
+
+    def step(self, time: float, rules: Rules) -> None:
+        assert self.last is not None
+        self.tracker.step(self.last, time, rules)
 
     def alarms(self, time: float) -> list[Alarm]:
         return [
             alarm._replace(age=round(alarm.age * self.pace))
             for alarm in self.tracker.alarms(time)
-            if self.seen[self.tracked[alarm.index // len(self.columns)]] >= LEAST_RECORDS
+            if self.seen[self.tracked[alarm.place // len(self.columns)]] >= LEAST_RECORDS
         ]
 
+    @property
     def standing_out(self) -> dict[str, Ints]:
         """By field, the segments with some evidence of a change, unless most of them have."""
         if not self.tracker.channels:
@@ -189,11 +215,11 @@ class Segments(msgspec.Struct, dict=True):
             self.tracker.settle(self.last * kept, time, rules, calm)
             self.last = None
 
-    def restart(self, names: list[str], channels: list[Channel], schema: Schema) -> None:
+    def restart(self, names: list[str], gauge: Gauge) -> None:
         """Let these segments learn their baselines anew."""
         which = np.isin(self.names, names)
         self.centre[which], self.seen[which] = np.nan, 0
-        self.follow(channels, schema, forget=which)
+        self.follow(gauge)
 
     @cached_property
     def _order(self) -> Ints:

@@ -17,10 +17,12 @@ class Category(msgspec.Struct):
     names: list[str]  # of the tracked values, commonest first
     fleeting: Keys  # sorted; seen in only one window of the baseline
     settled: bool  # its values are nearly all known
-    welcoming: bool = False  # a new value is a new segment, and no drift
+    welcoming: bool  # a new value is a new segment, and no drift
 
     @classmethod
-    def of(cls, keys: Keys, words: Words, window: Ints, hidden: bool) -> "Category":
+    def of(
+        cls, keys: Keys, words: Words, window: Ints, hidden: bool, welcoming: bool
+    ) -> "Category":
         keys, words, window = keys[keys != 0], words[keys != 0], window[keys != 0]
         values, first, counts = np.unique(keys, return_index=True, return_counts=True)
         last = len(keys) - 1 - np.unique(keys[::-1], return_index=True)[1]
@@ -29,8 +31,8 @@ class Category(msgspec.Struct):
         if len(values) > MOST_TRACKED:
             top = top[counts[top] >= 5]
         names = [f"value {i + 1}" if hidden else words[first[t]] for i, t in enumerate(top)]
-        closed = bool(counts[once].sum() <= OPEN * len(keys))
-        return cls(Tokens.of(keys, len(keys)), values[top], names, values[once], closed)
+        settled = bool(counts[once].sum() <= OPEN * len(keys))
+        return cls(Tokens.of(keys, len(keys)), values[top], names, values[once], settled, welcoming)
 
     @property
     def closed(self) -> bool:

@@ -26,6 +26,10 @@ class Channel(msgspec.Struct, frozen=True, array_like=True):
     rises: bool = False  # only a rise is a fault
     segment: str | None = None
 
+    @property
+    def partner(self) -> str | None:
+        return self.value if self.change == "relation" else None
+
 
 class Rules(NamedTuple):
     budget: float  # windows for each false alarm, over all of a tracker's channels

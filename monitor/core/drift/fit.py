@@ -151,19 +151,18 @@ def _spreads(
     unseen = 1 / np.maximum(1 - (memory - 1) / n, 0.25)
 
     sd, freedom = np.empty((2, len(WEIGHTS), len(n)))
-    excess = np.ones(len(n))
+    excess, squares = np.ones(len(n)), cut * cut
+    # Heavy tails are those of Student's t with the same kurtosis, if it is beyond chance.
+    kurtosis = robust.mean(squares * squares) / np.maximum(robust.mean(squares), 1e-12) ** 2
+    tails = np.maximum(kurtosis - 3 - np.sqrt(24 / n), 0) * measured
     for j, weight in enumerate(WEIGHTS):
         keep = (1 - weight) * lag
         independent = weight / (2 - weight)
         model = unseen * independent * (1 + keep) / (1 - keep)
         averages = _averaged(np.ascontiguousarray(standard, np.float64), windows, weight)
         samples = np.maximum(n / (1 / independent + memory - 1), 1)
-        squares = np.square(_cut_back(averages))
-        power = np.maximum(robust.mean(squares), 1e-12)
-        seen = power / model
-        # Heavy tails are those of Student's t with the same kurtosis, if it is beyond chance.
-        kurtosis = robust.mean(squares * squares) / power**2 - 3 - np.sqrt(24 / n) * (j == 0)
-        tails = np.maximum(kurtosis, 0) * measured if j == 0 else tails * np.sqrt(1 - weight / 2)
+        seen = robust.mean(np.square(_cut_back(averages)) if j else squares) / model
+        tails = tails * np.sqrt(1 - weight / 2) if j else tails  # averaging thins them
         excess = np.maximum(excess, seen / (1 + DOUBT * (1 - measured) * np.sqrt(1 / samples)))
         level = np.minimum(memory / np.maximum(level_lines, 1), 1)
         sd[j] = np.sqrt((model + level) * excess)

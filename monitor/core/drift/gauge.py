@@ -13,11 +13,13 @@ from monitor.core.drift.categories import Category
 from monitor.core.drift.channels import Channel
 from monitor.core.drift.numbers import Ruler
 from monitor.core.drift.texts import Text
+from monitor.core.drift.tokens import among
 from monitor.core.drift.vectors import Vector
 from monitor.core.rows import MISSING, Rows
 from monitor.core.schema import Schema
 
 LEAST_VALUES = 3
+OFF_THE_RULER = 0.1  # the share of values at which a new normal needs a new ruler
 TWINS = 0.9  # the least correlation at which a pair can be judged record by record
 LONG_MEMORY = 2.0  # records that are worth one: a correlation of a third between neighbours
 
@@ -31,74 +33,103 @@ class Gauge(msgspec.Struct, frozen=True, dict=True):
     categories: dict[str, Category] = {}
     texts: dict[str, Text] = {}
     vectors: dict[str, Vector] = {}
-    pairs: list[tuple[str, str, float]] = []
+    pairs: list[tuple[str, str, float]] = []  # with a sign, if they are judged by their gap
     clumps: dict[str, float] = {}  # neighbouring records that are worth one independent record
     memories: dict[str, float] = {}  # likewise, but across windows too
 
-    def made(self, names: Collection[str], raw: Sequence[Rows], scaled: Floats) -> "Gauge":
+    def made(self, names: Collection[str], windows: Sequence[Rows], scaled: Floats) -> "Gauge":
         """With these fields' parts made anew, from windows and their numbers as judged."""
-        rows, schema = Rows.join(raw), self.schema
-        window = np.repeat(np.arange(len(raw)), [len(part) for part in raw])
-        new = self.of(schema, without=names)
-        enough = rows.present(schema).sum(axis=0) >= LEAST_VALUES
-        names = {f.name for f, ok in zip(schema.watched, enough, strict=True) if ok} & {*names}
-        scores = np.full(scaled.shape, np.nan)
-        for j, field in enumerate(schema.numbers):
-            known = ~np.isnan(scaled[:, j])
-            if field.name in names and known.any():
-                new.rulers[field.name] = Ruler.of(scaled[known, j])
-                new.references[field.name] = numbers.reference(rows.numbers[known, j])
-            if field.name in new.rulers:
-                scores[:, j] = new.rulers[field.name].score(scaled[:, j])
+        rows, schema, new = Rows.join(windows), self.schema, self.of(self.schema, without=names)
+        window = np.repeat(np.arange(len(windows)), [len(part) for part in windows])
+        counts = zip(schema.watched, rows.present(schema).sum(axis=0), strict=True)
+        names = {field.name for field, count in counts if count >= LEAST_VALUES} & {*names}
+        new._make_numbers(names, rows, scaled, window)
         for j, field in enumerate(schema.categories):
             if field.name in names:
-                part = Category.of(rows.keys[:, j], rows.words[:, j], window, field.sensitive)
-                part.welcoming = j == schema.segment
+                keys, welcoming = rows.keys[:, j], j == schema.segment
+                part = Category.of(keys, rows.words[:, j], window, field.sensitive, welcoming)
+                commonest = keys[:, None] == part.tokens.known[part.tokens.counts.argmax()]
                 new.categories[field.name] = part
+                new.clumps[field.name] = float(numbers.clumps(commonest * 1.0, window)[0])
         for j, field in enumerate(schema.texts):
             if field.name in names:
                 new.texts[field.name] = Text.of(rows.texts[:, j])
         for field, block in zip(schema.vectors, rows.blocks(schema), strict=True):
             if field.name in names:
                 new.vectors[field.name] = Vector.of(block)
-
-        commonest = [
-            rows.keys[:, j] == part.tokens.known[part.tokens.counts.argmax()]
-            if (part := new.categories.get(field.name))
-            else np.zeros(len(rows))
-            for j, field in enumerate(schema.categories)
-        ]
-        clumps = numbers.clumps(np.column_stack([scores, *commonest]), window)
-        for field, clump in zip(schema.numbers + schema.categories, clumps, strict=True):
-            if field.name in names:
-                new.clumps[field.name] = float(clump)
-        small = len(rows) < 2 * numbers.FEW * len(raw)
-        for field, memory in zip(schema.numbers, numbers.clumps(scores, window * 0), strict=True):
-            if field.name in names:
-                new.memories[field.name] = float(memory)
-            if field.name in names and memory > LONG_MEMORY and field.name in new.rulers:
-                far = numbers.FURTHEST_SLOW
-                new.rulers[field.name] = replace(new.rulers[field.name], furthest=far)
-            if field.name in names and memory > LONG_MEMORY and len(rows) < numbers.FEW * len(raw):
-                # So few readings of such a signal differ by its slope, and not by noise.
-                new.clumps[field.name] = len(rows) / len(raw)
-        for a, b, r in numbers.related(np.where([f.scored for f in schema.numbers], scores, 0)):
-            pair = schema.numbers[a].name, schema.numbers[b].name
-            if names & {*pair} and (not small or abs(r) >= TWINS):
-                new.pairs.append((*pair, float(np.sign(r)) * small))
         return new
+
+    def _make_numbers(self, names: set[str], rows: Rows, scaled: Floats, window: Ints) -> None:
+        fields, scores = self.schema.numbers, np.full(scaled.shape, np.nan)
+        size = len(rows) / (window[-1] + 1)  # of the average window
+        for j, name in enumerate(field.name for field in fields):
+            known = ~np.isnan(scaled[:, j])
+            if name in names and known.any():
+                self.rulers[name] = Ruler.of(scaled[known, j])
+                self.references[name] = numbers.reference(rows.numbers[known, j])
+            if name in self.rulers:
+                scores[:, j] = self.rulers[name].score(scaled[:, j])
+        memories = zip(
+            numbers.clumps(scores, window), numbers.clumps(scores, window * 0), strict=True
+        )
+        for field, (clump, memory) in zip(fields, memories, strict=True):
+            if field.name in names and field.name in self.rulers:
+                # A few readings of a signal with a memory differ by its slope, and not by noise.
+                few = memory > LONG_MEMORY and size < numbers.FEW
+                self.clumps[field.name] = float(size if few else clump)
+                self.memories[field.name] = float(memory)
+                if memory > LONG_MEMORY:
+                    far = replace(self.rulers[field.name], furthest=numbers.FURTHEST_SLOW)
+                    self.rulers[field.name] = far
+        small = size < 2 * numbers.FEW
+        for a, b, r in numbers.related(np.where([field.scored for field in fields], scores, 0)):
+            pair = fields[a].name, fields[b].name
+            if names & {*pair} and (not small or abs(r) >= TWINS):
+                self.pairs.append((*pair, float(np.sign(r) * small)))
 
     def of(self, schema: Schema, without: Collection[str] = ()) -> "Gauge":
         """The same parts for another schema."""
         kept = {field.name for field in schema.watched} - {*without}
-        parts = (self.rulers, self.references, self.categories, self.texts, self.vectors)
-        return Gauge(
-            schema,
-            *({name: part for name, part in each.items() if name in kept} for each in parts),
-            pairs=[pair for pair in self.pairs if {*pair[:2]} <= kept],
-            clumps={name: clump for name, clump in self.clumps.items() if name in kept},
-            memories={name: each for name, each in self.memories.items() if name in kept},
-        )
+        by_field = {
+            key: {name: part for name, part in parts.items() if name in kept}
+            for key, parts in msgspec.structs.asdict(self).items()
+            if isinstance(parts, dict)
+        }
+        pairs = [pair for pair in self.pairs if {*pair[:2]} <= kept]
+        return replace(self, schema=schema, pairs=pairs, **by_field)
+
+    def outgrown(self, rows: Rows, names: set[str]) -> set[str]:
+        """Of these fields, those whose parts cannot measure the rows well."""
+        outgrown, places = names & {*self.texts, *self.vectors}, self.schema.places
+        for name in names & self.rulers.keys():
+            values, (low, high) = rows.numbers[:, places[name]], self.rulers[name].tails
+            if np.sum((values < low) | (values > high)) > OFF_THE_RULER * len(rows):
+                outgrown.add(name)
+        for name in names & self.categories.keys():
+            keys, part = rows.keys[:, places[name]], self.categories[name]
+            if part.crowded or not among(part.tokens.known, keys[keys != 0]).all():
+                outgrown.add(name)
+        return outgrown
+
+    def location(self, name: str) -> int:
+        """The place of a number's location among the channels."""
+        return 3 * list(self.rulers).index(name)
+
+    @cached_property
+    def ends(self) -> Floats:
+        """The low and the high end of each number, zero aside; infinite without a baseline."""
+        ends = np.array([[-np.inf], [np.inf]]).repeat(len(self.schema.numbers), axis=1)
+        for name, values in self.references.items():
+            if len(sizable := values[values != 0]):
+                trim = len(sizable) // 50
+                ends[:, self.schema.places[name]] = sizable[trim], sizable[-1 - trim]
+        return ends
+
+    @cached_property
+    def memory(self) -> float:
+        """Of the stream as a whole: between its typical field's and its slowest one's."""
+        memories = [*self.memories.values()] or [1.0]
+        return float(np.sqrt(max(memories) * np.median(memories)))
 
     @cached_property
     def lacking(self) -> list[str]:
@@ -136,8 +167,9 @@ class Gauge(msgspec.Struct, frozen=True, dict=True):
             return 0.0  # it reaches its tails by wandering, which its location already tells
         if channel.change == "tails" and len(self.rulers[channel.field].knots) <= 2:
             return 0.0
-        partner = channel.value if channel.change == "relation" else None
-        return 1 / max(self.clumps.get(name or "", 1.0) for name in (channel.field, partner))
+        return 1 / max(
+            self.clumps.get(name or "", 1.0) for name in (channel.field, channel.partner)
+        )
 
     def measure(
         self, rows: Rows, *, own: bool = False, remember: bool = False, calm: bool = True

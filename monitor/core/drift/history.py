@@ -50,14 +50,13 @@ class History(msgspec.Struct, frozen=True):
 
     def by_slot(self, slot: float) -> "History":
         """Neighbouring lines merged where they fall in the same slot."""
-        starts = np.flatnonzero(np.diff(self.time // slot, prepend=np.nan) != 0)
+        starts = np.flatnonzero(np.diff(self.time // slot + self.suspect / 2, prepend=np.nan) != 0)
         if len(starts) == len(self):
             return self
         count = np.add.reduceat(self.count, starts)
         total = np.add.reduceat(np.nan_to_num(self.mean) * self.count, starts)
-        windows, suspect = np.add.reduceat(self.windows, starts), self.suspect
         mean = total / np.where(count > 0, count, np.nan)
-        suspect = np.logical_or.reduceat(suspect, starts)
+        windows, suspect = np.add.reduceat(self.windows, starts), self.suspect[starts]
         return History(self.time[starts], windows, suspect, count, mean)
 
     def bounded(self, slot: float) -> "History":

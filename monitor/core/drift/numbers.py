@@ -6,7 +6,7 @@ from statistics import NormalDist
 import msgspec
 import numpy as np
 
-from monitor.core.arrays import Floats, Mask, kernel
+from monitor.core.arrays import Floats, Ints, Mask, kernel
 from monitor.core.drift.channels import Channel
 
 KNOTS = np.unique(
@@ -114,7 +114,7 @@ def related(scores: Floats) -> list[tuple[int, int, float]]:
     return [(a, b, float(correlation[a, b])) for a, b in sorted(pairs)]
 
 
-def clumps(scores: Floats, window: Floats) -> Floats:
+def clumps(scores: Floats, window: Ints) -> Floats:
     """For each column, how many neighbouring records are worth one independent record."""
     same = (window[1:] == window[:-1])[:, None]
     centred = np.nan_to_num(scores)

@@ -23,12 +23,12 @@ TESTS = 3  # independent chances of a false alarm that a channel's moving averag
 PINNED_WINDOWS, PINNED_SECONDS = 200, 4 * 7 * seasons.DAY  # a pinned baseline is then complete
 COSTLY = 250_000  # cells of history, beyond which a fit is made less often
 TIDE_NOISE = 1.3  # the tide is itself unsure
-YOUNG = 15 * seasons.DAY
+YOUNG = 15 * seasons.DAY  # of history, before which a weekly season cannot be known
 CREEP = {False: 0.25, True: 0.5}  # standard deviations that a pinned or following level may move
 
 
 class Alarm(NamedTuple):
-    index: int  # type: ignore[assignment]
+    place: int  # among the tracker's channels
     channel: Channel
     shift: float  # of the channel's mean, in its own units
     expected: float
@@ -67,10 +67,9 @@ class Tracker(msgspec.Struct, dict=True):
         self.learned.append(History.of(reading, time))
         if not self.windows and rules.unfolding and rules.window <= LONGEST_WINDOW:
             self.tide = Tide(means(reading), np.zeros(len(self.channels)))
-        if self.tide:
-            self.tide.follow(
-                means(reading), rules.window * max(1, 4 - self.windows / 5), np.ones(1, bool)
-            )
+        if self.tide and self.fit is None:  # quicker at first, to find the slope
+            pace = rules.window * max(1, 4 - self.windows / 5)
+            self.tide.follow(means(reading), pace, np.ones(1, bool))
         self.windows += 1
         if len(self.learned) >= room(len(self.channels)) // 4:
             self._file(rules)
@@ -96,8 +95,8 @@ class Tracker(msgspec.Struct, dict=True):
         """Judge a window. Read `alarms` after it, then call `settle`."""
         if self.fit is None:
             return
-        self._weigh(self.state, self.fit, reading, time, rules)
-        state = self.state
+        state = self.state = np.asfortranarray(self.state)  # a channel at a time is quicker
+        self._weigh(state, self.fit, reading, time, rules)
         raised = state[ev.EVIDENCE] >= 1
         if rules.detector != "ewma":
             if self.river is None or self.river.name != rules.detector:
@@ -129,17 +128,27 @@ class Tracker(msgspec.Struct, dict=True):
         self.moments += _moments(reading)
         self.waiting.append(History.of(reading, time))
         ripe, self.waiting = self.waiting[:-QUARANTINE], self.waiting[-QUARANTINE:]
-        # Until seasons are known, a past incident may have been the first night or weekend.
-        young = time == time and self.history.seconds < YOUNG
-        self.learned += [line for line in ripe if young or not line.suspect[0]]
-        self.windows += sum(not line.suspect[0] for line in ripe)
+        sound = [line for line in ripe if not line.suspect[0]]
+        if len(sound) < len(ripe) and self.history.seconds < YOUNG:
+            # Until seasons are known, a past incident may have been the first night or weekend.
+            past = History.join([line for line in ripe if line.suspect[0]])
+            self.learned += [past.by_slot(self._slot(rules))] if past.seconds >= 1800 else []
+        self.learned += sound
+        self.windows += len(sound)
+        if self._due(rules):
+            self.refit(rules)
+
+    def _due(self, rules: Rules) -> bool:
+        """Fits are frequent while they change much, and then rare enough to cost little."""
         due = max(4, min(self.windows, MOST_WINDOWS) // 6)
+        if self.history.mean.size > COSTLY:
+            due = min(self.windows // 2, 3 * len(self.history))
         if rules.window:
             due = min(due, max(24, int(seasons.DAY // rules.window)))
-        if self.history.mean.size > COSTLY:
-            due = max(due, len(self.history))
-        if len(self.learned) >= due:
-            self.refit(rules)
+        if self.fit and self.learned and len(self.learned) % LEAST_WINDOWS == 0:
+            shown = sum(line.count[0] > 0 for line in self.learned[-LEAST_WINDOWS:])
+            due *= not np.any(~self.fit.ready & (shown >= LEAST_WINDOWS // 2))  # a new channel
+        return len(self.learned) >= max(due, 1)
 
     @property
     def complete(self) -> bool:
@@ -160,7 +169,7 @@ class Tracker(msgspec.Struct, dict=True):
         """The alarms that a reading would raise on its own. Nothing is remembered."""
         if self.fit is None:
             return []
-        state = np.zeros_like(self.state)
+        state = np.zeros_like(self.state, order="F")
         self._weigh(state, self.fit, reading, time, rules)
         return self._alarms(state, np.flatnonzero(state[ev.EVIDENCE] >= 1), ev.BEST, time)
 
@@ -187,27 +196,22 @@ class Tracker(msgspec.Struct, dict=True):
             return
         self._file(rules)
         lately = History.join(self.waiting[-max(1, (windows + 1) // 2) :])
-        residual = lately.mean - np.array([self.fit.expected(time) for time in lately.time])
         moved = (self.evidence >= 0.5) & (True if which is None else which)
-        shift = np.where(moved, robust.mean(residual, lately.count), 0)
-        level = self.fit.profile.mean(axis=0)
-        kept = self.history[~self.history.suspect]
-        self.history = msgspec.structs.replace(kept, mean=(kept.mean + shift).astype(np.float32))
         if self.incident is not None:
             self.moments = np.where(moved & (self.incident[0] > 0), self.incident, self.moments)
-        self.anchor[0] = np.where(moved, np.nan, self.anchor[0])
+        self.history = self.history[~self.history.suspect]
         self.waiting, self.incident, self.river, self.tide = [], None, None, None
         self.clear(moved)
-        self.refit(rules)
-        # The fit may have been held at its anchor, away from the level of its history.
-        missed = np.where(moved, level + shift - self.fit.profile.mean(axis=0), 0)
-        mean = (self.history.mean + missed).astype(np.float32)
-        self.history = msgspec.structs.replace(self.history, mean=mean)
-        self.anchor[0] = np.where(moved, np.nan, self.anchor[0])
+        self.anchor[0, moved] = np.nan
+        self.refit(rules)  # it may have been held at its anchor, away from its history
+        residual = lately.mean - np.array([self.fit.expected(time) for time in lately.time])
+        mean = self.history.mean + np.where(moved, robust.mean(residual, lately.count), 0)
+        self.history = msgspec.structs.replace(self.history, mean=mean.astype(np.float32))
+        self.anchor[0, moved] = np.nan
         self.refit(rules)
 
-    def rechannel(self, channels: Sequence[Channel], forget: Collection[str] = ()) -> Mask:
-        """Follow other channels, keeping the past of those that stay. Returns which are new."""
+    def rechannel(self, channels: Sequence[Channel], forget: Collection[str] = ()) -> None:
+        """Follow other channels, keeping the past of those that stay."""
         places = {c: i for i, c in enumerate(self.channels) if c.field not in forget}
         which = np.array([places.get(channel, -1) for channel in channels], np.int64)
         self.channels, self.history = list(channels), self.history.columns(which)
@@ -227,7 +231,10 @@ class Tracker(msgspec.Struct, dict=True):
             self.windows = min(self.windows, PINNED_WINDOWS // 2)
         self.river = None
         self.__dict__.clear()
-        return which < 0
+
+    @cached_property
+    def drifts(self) -> Mask:
+        return np.array([channel.kind == "drift" for channel in self.channels], bool)
 
     @cached_property
     def _rises(self) -> Mask:
@@ -283,14 +290,16 @@ class Tracker(msgspec.Struct, dict=True):
         figures = zip(which.tolist(), *(part[which].tolist() for part in columns), strict=True)
         return [Alarm(c, self.channels[c], *rest) for c, *rest in figures]
 
+    def _slot(self, rules: Rules) -> int:
+        return seasons.slot_of(rules.window, len(self.channels))
+
     def _file(self, rules: Rules) -> None:
         if self.learned:
-            slot = seasons.slot_of(rules.window, len(self.channels))
             history = History.join([self.history, *self.learned])
             history = history[~(history.time > history.time[-1] + seasons.DAY)]  # a wild clock's
             if history.seconds > seasons.DAY:  # a reference without times has served its turn
                 history = history[~np.isnan(history.time)]
-            self.history = history.bounded(slot)
+            self.history = history.bounded(self._slot(rules))
             self.learned = []
 
     def _check_creep(self, fit: Fit, moved: Floats, rules: Rules) -> None:
