@@ -82,11 +82,11 @@ class Baseline(msgspec.Struct, dict=True):
         if self.segments is None:
             return alarms
         bars = {(a.channel.field, a.channel.kind): 2 * a.effect + 3 for a in alarms}
-        own, shared = [], []
+        own, shared = list[Alarm](), list[Alarm]()
         for alarm in self.segments.alarms(time):
             bar = bars.get((alarm.channel.field, alarm.channel.kind), 0)
             (shared if excused(alarm) or alarm.effect < bar else own).append(alarm)
-        self.segments.tracker.clear([alarm.place for alarm in shared])
+        self.segments.tracker.clear([alarm.index for alarm in shared])
         return alarms + own
 
     def settle(
@@ -167,8 +167,7 @@ class Baseline(msgspec.Struct, dict=True):
         """The drift channels that rest on these fields."""
         if not names:
             return np.zeros(len(self.tracker.channels), bool)
-        concerned: Mask = np.isin(self._fields, [*names]).any(axis=0)
-        return concerned & self.tracker.drifts
+        return np.asarray(np.isin(self._fields, [*names]).any(axis=0) & self.tracker.drifts)
 
     @property
     def names(self) -> list[str | None]:

@@ -72,7 +72,7 @@ def _weight(alarm: Alarm) -> float:
 
 def _account(alarm: Alarm, baseline: Baseline, closed: Sequence[Window]) -> Account:
     channel, segments = alarm.channel, baseline.segments
-    gauge, windows, c = baseline.gauge, closed[-alarm.age :], alarm.place
+    gauge, windows, c = baseline.gauge, closed[-alarm.age :], alarm.index
     parts = [window.summary.sample for window in windows]
     expected, units, fixed = np.full(len(parts), alarm.expected), None, False
     if segments and channel.segment is not None:

@@ -71,14 +71,14 @@ class Contest:
         explained |= drift.told if (drift := incidents.of("drift")) else set()
         explained.discard("")
         if explained and (not apart or not fields or fields[0] in explained):
-            self.baseline.tracker.clear([alarm.place])
+            self.baseline.tracker.clear([alarm.index])
             return self.alarms, []
         slight = rate < 2 * usual or (
             rate < max(SCATTERED[0], SCATTERED[1] * usual) and not pattern.tight
         )
         if slight or (not apart and (alarm.age < 3 or len(fields) <= 1 or drift)):
             return self.alarms, []
-        self.baseline.tracker.clear([a.place for a in caused if a.channel.segment is None])
+        self.baseline.tracker.clear([a.index for a in caused if a.channel.segment is None])
         return standing, [finding]
 
     def _identical(self, windows: Sequence[Window]) -> bool:
@@ -124,4 +124,4 @@ class Contest:
             return drifts
         others = means(read(self.baseline.measure(rows[~rows.novel])))
         theirs = means(self.reading)[: len(others)] - others
-        return [a for a in drifts if a.channel.segment or not theirs[a.place] / a.shift < 0.5]
+        return [a for a in drifts if a.channel.segment or not theirs[a.index] / a.shift < 0.5]

@@ -22,7 +22,7 @@ def encode(batch: Batch, schema: Schema, timezone: str) -> Rows:
     """The batch's rows, not yet smoothed or scored."""
     n, columns = len(batch), {column.name: column for column in batch.frame.get_columns()}
     numbers = np.full((len(schema.numbers), n), np.nan)
-    faults = np.full(numbers.shape, MISSING, np.int8)
+    faults: Ints = np.full(numbers.shape, MISSING, np.int8)
     for j, field in enumerate(schema.numbers):
         if (column := columns.get(field.name)) is not None:
             numbers[j], faults[j] = as_numbers(column)

@@ -37,7 +37,7 @@ class Holding(msgspec.Struct):
 
     def seconds(self, window: float) -> float:
         """The event time that it has seen pass."""
-        time = np.concatenate([each.time for each in self.batches] or [[]])
+        time = np.concatenate([each.time for each in self.batches] or [np.empty(0)])
         return float(np.nan_to_num(np.fmax.reduce(time[-3:], initial=0) - beginning(time, window)))
 
 

@@ -102,10 +102,9 @@ class Incidents(msgspec.Struct):
             ]
             alerts += self.close(over, "recovered", moment.now)
         for key, found in cases.items():
-            incident = self.of(*key)
-            if incident is None:
+            if (known := self.of(*key)) is None:
                 alerts.append(self._fire(found, moment))
-            elif alert := _continue(incident, found, moment, window):
+            elif alert := _continue(known, found, moment, window):
                 alerts.append(alert)
         return alerts
 
@@ -141,7 +140,7 @@ class Incidents(msgspec.Struct):
         lead, now = found[0], moment.now
         onset = moment.onset(lead.age)
         self.count += 1
-        # The same records give the same id, so an alert that is raised again after a crash is known.
+        # The same records give the same id, so an alert raised again after a crash is known.
         place = (moment.stream, lead.segment, lead.kind, self.count, repr(onset.time), onset.record)
         digest = hashlib.sha256(msgspec.json.encode(place)).hexdigest()[:16]
         blank = Alert(

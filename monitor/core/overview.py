@@ -88,4 +88,4 @@ def _notes(state: State, settings: StreamSettings) -> Iterator[str]:
                 f"alarm in {budget:,.0f}, so the thresholds rest on a model for now."
             )
         if 3600 < baseline.tracker.history.seconds < YOUNG:
-            yield "Seasons are still being learned: daily ones take two days, weekly ones two weeks."
+            yield "Seasons are being learned: daily ones take two days, weekly ones two weeks."

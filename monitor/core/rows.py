@@ -91,7 +91,7 @@ class Rows(msgspec.Struct, frozen=True):
         z = (z + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
         z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
         z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        return z ^ (z >> np.uint64(31))
+        return np.asarray(z ^ (z >> np.uint64(31)))
 
     def sample(self, size: int) -> "Rows":
         """The rows with the lowest lots, in order. Samples of parts join into that of the whole."""

@@ -108,8 +108,8 @@ class Segments(msgspec.Struct, dict=True):
             self.__dict__.clear()
             group = self.group(rows, schema)
         self.seen += np.bincount(group, minlength=len(self.seen))
-        unknown = (np.isnan(self.centre[group]) & ~np.isnan(rows.numbers)).any(axis=1)
-        if unknown.any():
+        unknown = np.flatnonzero((np.isnan(self.centre[group]) & ~np.isnan(rows.numbers)).any(1))
+        if len(unknown):
             self.waiting = Rows.join(
                 [self.waiting, rows[unknown]] if self.waiting else [rows[unknown]]
             )
@@ -150,8 +150,7 @@ class Segments(msgspec.Struct, dict=True):
 
     @property
     def _ready(self) -> Mask:
-        ready: Mask = ~np.isnan(self.centre).all(axis=1) if self.centre.size else self.seen > 0
-        return ready
+        return np.asarray(~np.isnan(self.centre).all(1) if self.centre.size else self.seen > 0)
 
     def gather(self, values: Floats, group: Ints, gauge: Gauge, masked: Mask) -> bool:
         """Add a window to the round. If that completes it, its reading is now `last`."""
@@ -190,9 +189,9 @@ class Segments(msgspec.Struct, dict=True):
 
     def alarms(self, time: float) -> list[Alarm]:
         return [
-            alarm._replace(age=round(alarm.age * self.pace))
+            msgspec.structs.replace(alarm, age=round(alarm.age * self.pace))
             for alarm in self.tracker.alarms(time)
-            if self.seen[self.tracked[alarm.place // len(self.columns)]] >= LEAST_RECORDS
+            if self.seen[self.tracked[alarm.index // len(self.columns)]] >= LEAST_RECORDS
         ]
 
     @property

@@ -1,4 +1,4 @@
-"""A stream at one moment, for metrics and pages. Other threads may read it: nothing in it changes."""
+"""A stream at one moment, for metrics and pages. It never changes, so any thread may read it."""
 
 from typing import Literal
 

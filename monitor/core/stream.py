@@ -217,6 +217,8 @@ class Stream:
             state.began = beginning(batch.time, size.seconds)
         time, watermark, back = state.clock.read(batch.partition, batch.time, size.seconds, now)
         batch = replace(batch, time=time)
+        window: Ints
+        first_open: Ints
         if size.records:
             place = state.read + np.arange(len(batch))
             window, first_open = place // size.records, (place + 1) // size.records

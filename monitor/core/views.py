@@ -99,25 +99,30 @@ def evidence(alert: Alert, gauge: Gauge, windows: Sequence[Window]) -> dict[str,
 
 
 def histogram(gauge: Gauge, field: Field, rows: Rows, value: str | None = None) -> Histogram | None:
-    """A category's `value` gets a bar of its own, however rare it was."""
-    name = field.name
     if field.sensitive:
         return None
-    if name in gauge.categories and (shares := category_shares(gauge, name, rows)):
-        part, j = gauge.categories[name], gauge.schema.places[name]
-        labels, own = (*part.names, "(other)"), np.flatnonzero(rows.words[:, j] == value)
-        if value is not None and value not in part.names and len(own):
-            labels = (*part.names, value, "(other)")
-            split = (
-                part.tokens.shares(rows.keys[own[:1], j])[0],
-                len(own) / np.count_nonzero(rows.keys[:, j]),
-            )
-            before, after = (
-                np.append(s[:-1], [x, s[-1] - x]) for s, x in zip(shares, split, strict=True)
-            )
-            shares = before, after
-        shown = slice(None if max(shares[0][-1], shares[1][-1]) > 1e-6 else -1)
-        return Histogram(labels[shown], *(tuple(each[shown].tolist()) for each in shares))
+    if field.name in gauge.categories:
+        return _bars(gauge, field.name, rows, value)
+    return _bins(gauge, field.name, rows)
+
+
+def _bars(gauge: Gauge, name: str, rows: Rows, value: str | None) -> Histogram | None:
+    """`value` gets a bar of its own, however rare it was."""
+    if (shares := category_shares(gauge, name, rows)) is None:
+        return None
+    part, j = gauge.categories[name], gauge.schema.places[name]
+    labels, before, after = [*part.names, "(other)"], shares[0].tolist(), shares[1].tolist()
+    own = np.flatnonzero(rows.words[:, j] == value)
+    if value is not None and value not in part.names and len(own):
+        was = float(part.tokens.shares(rows.keys[own[:1], j])[0])
+        now = len(own) / int(np.count_nonzero(rows.keys[:, j]))
+        labels.insert(-1, value)
+        before[-1:], after[-1:] = (was, before[-1] - was), (now, after[-1] - now)
+    shown = slice(None if max(before[-1], after[-1]) > 1e-6 else -1)
+    return Histogram(tuple(labels[shown]), tuple(before[shown]), tuple(after[shown]))
+
+
+def _bins(gauge: Gauge, name: str, rows: Rows) -> Histogram | None:
     if name not in gauge.references:
         return None
     both = gauge.references[name], _sorted(rows.numbers[:, gauge.schema.places[name]])

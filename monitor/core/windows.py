@@ -110,7 +110,7 @@ class OpenWindows(msgspec.Struct):
         """The window, and how many records no window has taken since the last."""
         summary, length = self.pop(index, schema), settings.window.seconds
         start, end = edges(index, settings) if length else summary.times
-        # A window on either side of a silence is cut short by it, and it is the silence that is told.
+        # A window on either side of a silence is cut short by it; the silence is what is told.
         begins = index == self.last + 1 or (summary.records < 10 and self.last > NO_WINDOW)
         ends = end - summary.times[1] < 20 * length / summary.records
         whole = bool(length) and self.counted and begins and ends and index != self.broken

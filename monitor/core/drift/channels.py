@@ -66,7 +66,7 @@ def read_groups(values: Floats, group: Ints, groups: int) -> Floats:
 
 
 def means(reading: Reading) -> Floats:
-    return reading[1] / np.where(reading[0] > 0, reading[0], np.nan)
+    return np.asarray(reading[1] / np.where(reading[0] > 0, reading[0], np.nan))
 
 
 @kernel

@@ -194,7 +194,7 @@ def _unseen(case: Case) -> Told:
 def _dominance(case: Case) -> Told:
     part, keys = case.gauge.categories[case.name], case.rows.keys[:, case.place]
     values, first, counts = np.unique(keys, return_index=True, return_counts=True)
-    before, after = part.tokens.shares(values), counts / max(np.count_nonzero(keys), 1)
+    before, after = part.tokens.shares(values), counts / max(int(np.count_nonzero(keys)), 1)
     top = np.argmax(np.where(np.isin(values, [0, *part.tracked]), -np.inf, after - 2 * before))
     word = case.rows.words[first[top], case.place]
     shares = f"{percent(before[top])} to {percent(after[top])} of records"

@@ -133,7 +133,8 @@ def _between(residual: Floats, noise: Floats) -> Floats:
     squares = np.square(_cut_back(residual * np.sqrt(weight)))
     n = np.maximum(robust.count(squares), 2)
     excess = robust.mean(squares) * n / (n - 1) - robust.mean(noise * weight)
-    return np.maximum(excess / np.maximum(robust.mean(weight), 1e-12), 0) + LEAST_SD**2 / 100
+    between: Floats = np.maximum(excess / np.maximum(robust.mean(weight), 1e-12), 0)
+    return between + LEAST_SD**2 / 100
 
 
 def _spreads(

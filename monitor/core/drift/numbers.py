@@ -68,7 +68,7 @@ def reference(values: Floats) -> Floats:
 
 
 def _quantiles(ordered: Floats, shares: Floats) -> Floats:
-    return ordered[np.minimum((shares * len(ordered)).astype(int), len(ordered) - 1)]
+    return ordered.take((shares * len(ordered)).astype(int), mode="clip")
 
 
 def stack(rulers: Sequence[Ruler]) -> tuple[Floats, Floats, Floats]:
@@ -174,11 +174,13 @@ def measure(
             out[i, 3 * j] = z
             out[i, 3 * j + 1] = abs(z - mean[j]) * unbias[j]
             out[i, 3 * j + 2] = (x < tails[j, 0]) + (x > tails[j, 1]) + 0 * z
-    for j in np.flatnonzero(slow):
-        # A slow signal's spread rests on few independent readings, and is skewed like a chi-squared.
-        # Its cube root is not (Wilson and Hilferty).
-        spread = out[:, 3 * j + 1]
-        spread[:] = np.cbrt(np.nanmean(spread)) * (2 + spread / max(np.nanmean(spread), 1e-12))
+    for j in range(p):
+        # A slow signal's spread rests on few independent readings, and is skewed like a
+        # chi-squared. Its cube root is not (Wilson and Hilferty).
+        if slow[j]:
+            spread = out[:, 3 * j + 1]
+            usual = float(np.nanmean(spread))
+            spread[:] = np.cbrt(usual) * (2 + spread / (usual + 1e-12))
     for k in range(len(pairs)):
         a, b, sign, column = int(pairs[k, 0]), int(pairs[k, 1]), pairs[k, 2], 3 * p + k
         if sign:  # windows are small: how far apart the two scores lie

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.core.arrays import Floats, Ints
+from monitor.core.arrays import Floats, Ints, Mask
 from monitor.core.drift import robust
 from monitor.core.drift.history import History
 
 DAY = 86400
 NONE, DAILY, WORKDAYS, WEEKLY = range(4)
 # For each season, the days of the week that share a shape.
-DAYS = {DAILY: [range(7)], WORKDAYS: [range(5), range(5, 7)], WEEKLY: [[d] for d in range(7)]}
+DAYS = {DAILY: [[*range(7)]], WORKDAYS: [[*range(5)], [5, 6]], WEEKLY: [[d] for d in range(7)]}
 SLOTS = (900, 1800, 3600, 7200, 10800, 14400, 21600, 43200, DAY)
 MANY_CHANNELS = 200  # beyond this, slots are no finer than an hour
 MOST_WEEKS = 12
@@ -42,9 +42,9 @@ def learn(history: History, flat: Floats, slot: int) -> Seasons:
 
     slots = history.by_slot(slot)
     week = int(np.nanmax(slots.time) // (7 * DAY))
-    start = max(week + 1 - MOST_WEEKS, np.nanmin(slots.time) // (7 * DAY)) * 7 * DAY
+    start = max(week + 1 - MOST_WEEKS, int(np.nanmin(slots.time) // (7 * DAY))) * 7 * DAY
     slots = slots[slots.time >= start]
-    table = np.full((week + 1 - int(start // (7 * DAY)), 7, DAY // slot, len(flat)), np.nan, "f4")
+    table = np.full((week + 1 - start // (7 * DAY), 7, DAY // slot, len(flat)), np.nan, "f4")
     table.reshape(-1, len(flat))[((slots.time - start) // slot).astype(int)] = slots.mean
 
     # Where a season has no data for a slot, the next simpler one stands in.
@@ -52,7 +52,7 @@ def learn(history: History, flat: Floats, slot: int) -> Seasons:
     others = best_others = np.broadcast_to(flat, table.shape)
     for season, groups in DAYS.items():
         profile, others = profile.copy(), others.copy()
-        for days in map(list, groups):
+        for days in groups:
             usual, left_out = _usual(table[:, days].reshape(-1, *table.shape[2:]))
             left_out = left_out.reshape(len(table), len(days), *table.shape[2:])
             profile[days] = np.where(np.isnan(usual), profile[days], usual)
@@ -87,10 +87,10 @@ def _usual(days: Floats) -> tuple[Floats, Floats]:
     return usual, (total - weighted) / np.where(rest > 1e-9, rest, np.nan)
 
 
-def _better(errors: Floats, simpler: Floats) -> Ints:
+def _better(errors: Floats, simpler: Floats) -> Mask:
     simpler = simpler.reshape(-1, simpler.shape[-1])
     gains = simpler - errors.reshape(simpler.shape)
     gain = robust.mean(gains)
     doubt = np.sqrt(robust.mean(np.square(gains - gain)) / np.maximum(robust.count(gains), 1))
-    result: Ints = gain > np.maximum(LEAST_EVIDENCE * doubt, LEAST_GAIN * robust.mean(simpler))
+    result: Mask = gain > np.maximum(LEAST_EVIDENCE * doubt, LEAST_GAIN * robust.mean(simpler))
     return result

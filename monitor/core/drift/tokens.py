@@ -44,9 +44,8 @@ class Tokens(msgspec.Struct):
         return cls(known[kept], counts[kept].astype(np.float32), records)
 
     def shares(self, keys: Keys) -> Floats:
-        return (
-            np.append(self.counts, 0)[find(self.known, np.ascontiguousarray(keys))] / self.records
-        )
+        counts: Floats = np.append(self.counts, 0)[find(self.known, np.ascontiguousarray(keys))]
+        return counts / self.records
 
     def rising(self, keys: Keys, records: int, remember: bool) -> Keys:
         """Add a window's keys, and return those that are now far too common, sorted."""

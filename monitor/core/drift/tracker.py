@@ -4,7 +4,6 @@ import math
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from statistics import NormalDist
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -27,8 +26,8 @@ YOUNG = 15 * seasons.DAY  # of history, before which a weekly season cannot be k
 CREEP = {False: 0.25, True: 0.5}  # standard deviations that a pinned or following level may move
 
 
-class Alarm(NamedTuple):
-    place: int  # among the tracker's channels
+class Alarm(msgspec.Struct, frozen=True):
+    index: int  # among the tracker's channels
     channel: Channel
     shift: float  # of the channel's mean, in its own units
     expected: float

@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from monitor.core.arrays import Floats, Ints
+from monitor.core.arrays import Floats, Ints, Mask
 from monitor.core.findings import Finding
 from monitor.core.quality.silence import MARGIN, no_data
 
@@ -38,7 +38,7 @@ class Absence(msgspec.Struct):
     def accept(self) -> None:
         self.segments *= ~self._overdue(OVERDUE)
 
-    def _overdue(self, records: int) -> Floats:
+    def _overdue(self, records: int) -> Mask:
         s = self.segments
         due = s[SINCE] * s[SEEN] / np.maximum(s[SEEN].sum() - s[SINCE], 1)
-        return (due >= records) & (s[SEEN] >= 100) & (s[SINCE] > MARGIN * s[HABIT])
+        return np.asarray((due >= records) & (s[SEEN] >= 100) & (s[SINCE] > MARGIN * s[HABIT]))

@@ -1,4 +1,4 @@
-"""Fields that appear in mid-stream: reported once, and added to the schema when their type is clear."""
+"""Fields that appear in mid-stream: reported once, and adopted when their type is clear."""
 
 from collections import Counter
 from functools import partial
