@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from monitor.config.formats import RegistrySettings
 from monitor.config.stream import StreamSettings
 from monitor.core.batch import HARMLESS, Batch
+from monitor.core.inference import joined
 from monitor.decoding.columns import Columns, Record
 from monitor.decoding.envelopes import unwrap
 from monitor.decoding.frames import blanked
@@ -19,6 +20,8 @@ from monitor.decoding.rejects import LARGEST, REASONS, Rejected
 from monitor.decoding.times import TimeReader
 from monitor.errors import UserError, suggestion
 from monitor.records import Headers, Outgoing, Records
+
+SLICE = 4096  # about so many records are parsed at once, so that their objects stay in the cache
 
 
 class Decoder:
@@ -67,9 +70,16 @@ def from_json(
 ) -> Batch:
     """JSON texts as a batch without times. `read` has the last word on a row that is unusual."""
     one = read or (lambda row: parse_one(texts[row]))
-    columns = Columns(len(texts), settings)
-    parse_all(texts, columns, lambda row: unwrap(one(row), settings))
-    return untimed(columns.frame(), len(texts), columns.rejected)
+    size = len(texts) // max(1, round(len(texts) / SLICE)) + 1
+
+    def part(start: int) -> Batch:
+        some = texts[start : start + size]
+        columns = Columns(len(some), settings)
+        parse_all(some, columns, lambda row: unwrap(one(start + row), settings))
+        return untimed(columns.frame(), len(some), columns.rejected)
+
+    whole = joined([part(start) for start in range(0, len(texts) or 1, size)])
+    return untimed(whole.frame.rechunk(), len(texts), whole.rejected)
 
 
 def from_objects(height: int, settings: StreamSettings, read: Callable[[int], Record]) -> Batch:

@@ -32,7 +32,8 @@ def is_vector(value: list[Any]) -> bool:
 
 def _typed(name: str, values: list[Any], kinds: set[type]) -> pl.Series | None:
     if kinds == {int}:
-        return pl.Series(name, values, pl.Int64)
+        column = pl.Series(name, values, pl.Int64)  # a long one is text, lest floats join it later
+        return column if column.is_between(-EXACT, EXACT).all() else column.cast(pl.String)
     if kinds == {int, float}:
         column = pl.Series(name, values, pl.Float64)
         return None if (column.is_finite() & (column.abs() >= EXACT)).any() else column

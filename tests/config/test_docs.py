@@ -74,7 +74,9 @@ def test_the_reference_has_every_key_with_its_default_and_choices(heading, struc
             field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
         )
         if field.name in by_domain:
-            assert written == "domain", field.name
+            assert written == (
+                "below" if f"### `{field.name}`" in PAGES["configuration"] else "domain"
+            )
         elif written.startswith("`"):
             fitted = fit(written.strip("`").strip("[]"), field.type, (field.name,))
             annotation = next(

@@ -88,6 +88,14 @@ def test_vectors_may_be_absent_empty_or_of_any_length():
     assert decode([{"v": v} for v in vectors]).frame["v"].to_list() == vectors
 
 
+def test_a_long_poll_keeps_every_record_in_its_place():
+    values = [{"id": 2**60 + row} for row in range(9000)]
+    values[5000], values[8999] = b"{oops", {"id": 0.5}
+    found = rows(decode(values))
+    assert (found[5000], found[8999]) == ("malformed", {"id": "0.5"})
+    assert found[4090:4100] == [{"id": str(2**60 + row)} for row in range(4090, 4100)]
+
+
 def test_a_rare_field_is_kept():
     values = [GOOD] * 1000 + [GOOD | {"new": 1, 'odd "key"': 2}] + [GOOD] * 1000
     assert rows(decode(values)) == values

@@ -161,10 +161,10 @@ def test_protobuf_with_imports_nested_messages_and_zeros(registry, messages):
     found = read(registry, values)
     assert found[0] == PAYMENT
     assert found[1] == {
-        **{"count": 2**60, "kind": "CASH", "shop.city": "Oslo"},
+        **{"count": str(2**60), "kind": "CASH", "shop.city": "Oslo"},
         **{"at": "2026-03-02T10:05:00Z", "price": 33.1, "vector": [0.5, 2]},
     }
-    assert found[2] == {"count": 0, "kind": "CARD", "vector": []}
+    assert found[2] == {"count": "0", "kind": "CARD", "vector": []}
 
 
 @pytest.mark.parametrize("status", [500, 503, 429, 401, 404, 200])
