@@ -5,8 +5,8 @@ import numpy as np
 from monitor.audit.findings import Findings, Method
 from monitor.audit.summary import STATISTICS, Summary
 from monitor.core.arrays import Floats, Mask
-from monitor.core.novelty.detectors import Cook, Dbscan
-from monitor.core.novelty.detectors.dbscan import k_distances
+from monitor.core.novelty.detectors.cook import Cook
+from monitor.core.novelty.detectors.dbscan import Dbscan, k_distances
 from monitor.core.novelty.detectors.pca import components
 from monitor.pages.charts import Axis, Chart
 from monitor.pages.html import page, percent
@@ -37,7 +37,7 @@ def render(findings: Findings, summary: Summary, title: str) -> str:
         fields=[(_histogram(n, columns[n], outliers), _box(columns[n])) for n in shown],
         target=target,
         scatters=[
-            _scatter(name, columns[name], columns[target], outliers)
+            _scatter(name, np.column_stack([columns[name], columns[target]]), outliers)
             for name in shown
             if target in columns and name != target
         ],
@@ -74,10 +74,12 @@ def _box(values: Floats) -> Chart:
     )
 
 
-def _scatter(title: str, x: Floats, y: Floats, marked: Mask, name: str = "outliers") -> Chart:
-    chart, pairs = Chart(title, _axis(x), _axis(y), TALL), np.column_stack([x, y])
-    chart.dots(*_thinned(pairs[~marked]).T, "baseline")
-    return chart.dots(*_thinned(pairs[marked]).T, "critical", name)
+def _scatter(title: str, pairs: Floats, marked: Mask, name: str = "outliers") -> Chart:
+    chart = Chart(title, _axis(pairs[:, 0]), _axis(pairs[:, 1]), TALL)
+    for which, style, key in ((~marked, "baseline", ""), (marked, "critical", name)):
+        x, y = _thinned(pairs[which]).T
+        chart.dots(x, y, style, key)
+    return chart
 
 
 def _structure(method: Method, outliers: Mask) -> list[Chart]:
@@ -89,8 +91,8 @@ def _structure(method: Method, outliers: Mask) -> list[Chart]:
         return [
             _scatter(
                 f"{end} two components: {percent(shares[two].sum())} of the variance",
-                *(centred @ axes[:, two]).T,
-                marked=outliers,
+                centred @ axes[:, two],
+                outliers,
             )
             for end, two in pairs.items()
         ]
@@ -101,9 +103,9 @@ def _structure(method: Method, outliers: Mask) -> list[Chart]:
         chart = Chart(title, along, up, TALL).line(np.linspace(0, 1, len(curve)), curve)
         return [chart.rule(detector.eps, "eps")]
     if isinstance(detector, Cook):
-        leverage, residual = detector.influence(points)
+        influence = np.column_stack(detector.influence(points))
         title = "Influence: studentised residual over leverage"
-        return [_scatter(title, leverage, residual, method.flagged, "above Cook's cut-off")]
+        return [_scatter(title, influence, method.flagged, "above Cook's cut-off")]
     return []
 
 
@@ -113,4 +115,5 @@ def _axis(values: Floats) -> Axis:
 
 def _thinned(values: Floats) -> Floats:
     """Evenly, with the first and the last."""
-    return values[np.linspace(0, len(values) - 1, min(len(values), MOST_DOTS)).astype(int)]
+    places = np.linspace(0, len(values) - 1, min(len(values), MOST_DOTS))
+    return np.take(values, places.astype(int), axis=0)

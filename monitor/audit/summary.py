@@ -7,8 +7,9 @@ import numpy as np
 
 from monitor.audit.findings import Findings, Method
 from monitor.core.arrays import Floats
-from monitor.core.novelty.detectors import Cook, Dbscan, Pca
-from monitor.core.novelty.detectors.pca import components
+from monitor.core.novelty.detectors.cook import Cook
+from monitor.core.novelty.detectors.dbscan import Dbscan
+from monitor.core.novelty.detectors.pca import Pca, components
 
 STATISTICS = ("mean", "sd", "min", "q1", "median", "q3", "max")
 RULES = {

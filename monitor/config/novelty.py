@@ -13,6 +13,7 @@ DETECTORS = (
     *("half_space_trees", "isolation_forest", "pca", "plane", "dbscan", "kmeans", "neighbours"),
     *("mixture", "fringe", "categories", "cook", "smoothed", "hourly"),
 )
+ONE_VIEW = ("plane", "fringe")  # blind to a spike in any other direction
 RIVER = "river."  # before the name of a class in river.anomaly
 
 Treatment = Literal["flag", "cap", "winsorise", "missing", "weight", "quarantine"]
@@ -49,6 +50,8 @@ class NoveltySettings(Section, frozen=True, kw_only=True):
                 river_detector(kind, self.river.get(kind, {}))
             elif name not in DETECTORS:
                 raise ValueError(f"there is no detector {name!r}; {suggestion(name, DETECTORS)}")
+        if (partial := {*self.detectors} & {*ONE_VIEW}) and "zscore" not in self.detectors:
+            raise ValueError(f"{min(partial)} looks only one way; add zscore to detectors")
         for kind in self.river:
             if RIVER + kind not in self.detectors:
                 raise ValueError(f"river has options for {kind}; add {RIVER}{kind} to detectors")

@@ -47,7 +47,7 @@ class Order(msgspec.Struct):
 
     @staticmethod
     def join(parts: Sequence["Order"]) -> "Order":
-        """Where parts disagree about a signal or about the number of fields, the later one holds."""
+        """Where parts disagree about a signal or the number of fields, the later one holds."""
         filled = [part for part in reversed(parts) if len(part.sources)]
         alike = [part for part in filled if part.memory.shape[1] == filled[0].memory.shape[1]]
         if not alike:
@@ -91,7 +91,7 @@ def _follow(numbers: Floats, slots: Ints, memory: Floats, weight: float) -> tupl
                 levels[i, j] = signal[LEVEL] if signal[COUNT] * weight > 2 else np.nan
             signal[RUN] = signal[RUN] + 1 if value == signal[LAST] else 0
             signal[LAST], signal[BEFORE], runs[i, j] = value, signal[LAST], signal[RUN]
-    return levels, runs
+    return levels, runs  # type: ignore[return-value]
 
 
 @kernel

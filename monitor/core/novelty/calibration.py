@@ -30,7 +30,7 @@ class Tail(msgspec.Struct, frozen=True):
         # The real fit may dislike a group that the others liked, so the higher of each rank holds.
         ordered, n = np.maximum(np.sort(unseen), np.sort(seen)), len(seen) + withheld
         # The very top counts as withheld too, so that a gross outlier cannot flatten the tail.
-        wild = min(1 + n // 1000, len(ordered) - 1)
+        wild = 1 + n // 1000 if len(ordered) > 2 * FEWEST else 0
         ordered, withheld = ordered[: len(ordered) - wild], withheld + wild
         support = min(int(np.clip(n // 20, FEWEST, MOST)), (len(ordered) + 1) // 2)
         ranks = np.geomspace(n, withheld + min(support, depth), KNOTS).round().astype(int)

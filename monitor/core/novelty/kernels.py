@@ -7,13 +7,13 @@ a time, which lets the compiler vectorise them without reordering any sum.
 
 import numpy as np
 
-from monitor.core.arrays import Floats, kernel
+from monitor.core.arrays import Floats, Ints, kernel
 
 BLOCK = 256  # records whose working values stay in the processor's nearest cache
 
 
-def single(values: Floats) -> Floats:
-    return np.ascontiguousarray(values, np.float32)  # type: ignore[return-value]
+def single(values: Floats | Ints) -> Floats:
+    return np.ascontiguousarray(values, np.float32)
 
 
 def project(x: Floats, axes: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from monitor.config.stream import StreamSettings
-from monitor.core.novelty.detectors import HalfSpaceTrees
+from monitor.core.novelty.detectors.half_space_trees import HalfSpaceTrees
 from monitor.core.novelty.model import Model
 from monitor.core.rows import Rows
 from monitor.core.schema import Schema

@@ -71,8 +71,8 @@ class Model(msgspec.Struct, frozen=True):
         seen = _scores(fitted, training.points)
         # A detector flatters the records that it learned from, so each is scored again by one
         # that did not. The folds are stretches, since neighbouring records may be alike.
-        unseen = seen.copy()
-        for fold in np.array_split(np.arange(len(rows)), FOLDS) if len(rows) >= FOLDS else ():
+        unseen, folds = seen.copy(), np.array_split(np.arange(len(rows)), min(FOLDS, len(rows)))
+        for fold in folds if len(folds) > 1 else ():
             others = Rows.join([rows[: fold[0]], rows[fold[-1] + 1 :]])
             theirs = Space.fit(others, schema, settings, segments=space.segments)
             strangers = fit(Training.of(theirs, others, settings, FITTED))
@@ -97,10 +97,10 @@ class Model(msgspec.Struct, frozen=True):
             scores = _scores([m.detector for m in self.members], self.space.place(rows[part]))
             combined = _combined(_surprises(self.members, scores))
             score[part] = self.tail.cautious(combined) / math.log(10)
-            classic = self.threshold is None
-            novel[part] = (
-                self._over(scores).any(axis=0) if classic else score[part] > self.threshold
-            )
+            if self.threshold is None:
+                novel[part] = self._over(scores).any(axis=0)
+            else:
+                novel[part] = score[part] > self.threshold
         return score, novel
 
     def explain(self, rows: Rows) -> list[Flag]:
@@ -142,7 +142,7 @@ class Model(msgspec.Struct, frozen=True):
 
 def shares_of_blame(detector: Fitted, points: Points) -> Floats:
     """For each record and field, the blame over that of the record's most blamed field."""
-    present = np.hstack([~np.isnan(points.z), np.ones(points.rarity.shape, bool)])
+    present = ~np.isnan(np.hstack([points.z, points.rarity]))
     parts = detector.blame(points)
     return _of_largest(np.pad(parts, ((0, 0), (0, present.shape[1] - parts.shape[1]))) * present)
 

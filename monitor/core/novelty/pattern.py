@@ -88,7 +88,7 @@ def _change(
 
     j -= len(space.numbers)
     column = space.categories[j]
-    keys, first, counts = np.unique(rows.keys[:, column], return_index=True, return_counts=True)
+    _, first, counts = np.unique(rows.keys[:, column], return_index=True, return_counts=True)
     top = counts.argmax()
     before = float(space.vocabularies[j].shares[points.values[first[top], j]])
     after = float(counts[top] / len(rows))

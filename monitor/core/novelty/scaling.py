@@ -53,7 +53,8 @@ def _quantiles(ordered: Floats, *shares: float) -> Floats:
     below, part = np.divmod(last * np.array(shares), 1)
     low = np.take_along_axis(ordered, below.astype(int), axis=-1)
     high = np.take_along_axis(ordered, np.minimum(below.astype(int) + 1, last), axis=-1)
-    return np.moveaxis(np.nan_to_num(low + part * (high - low)), -1, 0)
+    between: Floats = np.nan_to_num(low + part * (high - low))
+    return np.moveaxis(between, -1, 0)
 
 
 def _estimates(table: Floats) -> tuple[Floats, Floats, Ints]:
@@ -68,7 +69,8 @@ def _estimates(table: Floats) -> tuple[Floats, Floats, Ints]:
         sizes = np.sort(np.where(ordered == 0, np.nan, np.abs(ordered)))
         usual = np.where(usual > 0, usual, _quantiles(sizes, 0.5)[0, ..., None])
     ordered = np.sort(np.where(np.abs(ordered) > GROSS * usual, np.nan, ordered))
-    least, most = _quantiles(ordered, WINSORISED, 1 - WINSORISED)[..., None]
+    least, middle, most = _quantiles(ordered, WINSORISED, 0.5, 1 - WINSORISED)[..., None]
+    centre += middle
     scale = _deviation(np.clip(ordered, least, most)) / NORMAL_WINSORISED_SD
     if not scale.all():
         scale = np.where(scale > 0, scale, _deviation(ordered))

@@ -24,7 +24,7 @@ class Points(msgspec.Struct, frozen=True):
     x: Floats  # the same for geometry: single precision, gaps filled, far values drawn in
     level: Floats  # each number's running level, in the units of `z`; no columns if unordered
     values: Ints  # each category's value, as its place in the field's vocabulary
-    rarity: Floats  # of that value
+    rarity: Floats  # of that value; NaN where missing
     time: Floats
 
     def __len__(self) -> int:
@@ -120,8 +120,7 @@ class Space(msgspec.Struct, frozen=True):
         shape = len(self.categories), len(rows)
         values, rarity = np.empty(shape, np.int64), np.empty(shape)
         for j, vocabulary in enumerate(self.vocabularies):
-            values[j] = vocabulary.places(rows.keys[:, self.categories[j]])
-            rarity[j] = vocabulary.rarity[values[j]]
+            values[j], rarity[j] = vocabulary.look_up(rows.keys[:, self.categories[j]])
         return Points(z.T, x.T, level.T, values.T, rarity.T, rows.time)
 
 

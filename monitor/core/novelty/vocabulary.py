@@ -22,9 +22,12 @@ class Vocabulary(msgspec.Struct, frozen=True):
         rarity = -np.log((as_rare + 0.5) / (counts.sum() + 0.5))
         return cls(keys, counts / max(counts.sum(), 1), rarity)
 
-    def places(self, column: Keys) -> Ints:
-        """A missing value is a matter of data quality, so it passes for the commonest."""
-        return np.where(column == 0, self.shares.argmax(), places(self.keys, column))
+    def look_up(self, column: Keys) -> tuple[Ints, Floats]:
+        """Each value's place and rarity. A missing one stands at the commonest, and has none."""
+        at, missing = places(self.keys, column), column == 0
+        rarity = self.rarity[at]
+        at[missing], rarity[missing] = self.shares.argmax(), np.nan
+        return at, rarity
 
 
 def places(known: Keys, keys: Keys) -> Ints:

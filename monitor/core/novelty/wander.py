@@ -39,7 +39,8 @@ def _stretches(time: Floats) -> Ints:
         return np.arange(len(time)) * STRETCHES // len(time)
     length = math.ceil(days / STRETCHES)
     count = max(round(days / length), 1)
-    return np.minimum(elapsed // (length * DAY), count - 1).astype(np.int64)
+    stretches: Ints = (elapsed // (length * DAY)).astype(np.int64)
+    return np.minimum(stretches, count - 1)
 
 
 def _spread(z: Floats, group: Ints) -> float:

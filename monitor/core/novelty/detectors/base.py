@@ -10,7 +10,7 @@ import numpy as np
 from monitor.config.novelty import NoveltySettings
 from monitor.config.stream import StreamSettings
 from monitor.core.arrays import Floats
-from monitor.core.novelty.kernels import nearest, squared_distances
+from monitor.core.novelty.kernels import nearest, single, squared_distances
 from monitor.core.novelty.space import Points, Space
 from monitor.core.rows import Rows
 
@@ -55,7 +55,7 @@ class Detector(msgspec.Struct, frozen=True, tag_field="detector"):
     @classmethod
     def applies(cls, training: Training) -> bool:
         """Whether the baseline has what this detector needs."""
-        return training.points.x.shape[1] > 0
+        return training.points.x.size > 0
 
     @classmethod
     def fit(cls, training: Training) -> Self:
@@ -92,7 +92,8 @@ class PerField(Detector, frozen=True):
 
     def blame(self, points: Points) -> Floats:
         deviations = np.nan_to_num(self.deviations(points))
-        return np.square(deviations / (self.score(points)[:, None] + 1e-9))
+        relative: Floats = deviations / (self.score(points)[:, None] + 1e-9)
+        return np.square(relative)
 
 
 class Centres(Detector, frozen=True):
@@ -106,3 +107,18 @@ class Centres(Detector, frozen=True):
     def blame(self, points: Points) -> Floats:
         closest = squared_distances(points.x, self.centres).argmin(axis=1)
         return np.square(points.x - self.centres[closest])
+
+
+class Box(msgspec.Struct, frozen=True):
+    """The range of each field. Trees alone score 10 deviations outside it and 10,000 alike."""
+
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def around(cls, x: Floats) -> "Box":
+        return cls(single(x.min(axis=0)), single(x.max(axis=0)))
+
+    def beyond(self, x: Floats) -> Floats:
+        outside: Floats = np.maximum(x - self.high, self.low - x).max(axis=1, initial=0)
+        return np.asarray(outside, np.float64)

@@ -14,7 +14,7 @@ RARE = 0.005  # the share of a field's records, taken from its rarest values, th
 class Categories(PerField, frozen=True, tag="categories"):
     @classmethod
     def applies(cls, training: Training) -> bool:
-        return training.points.rarity.shape[1] > 0
+        return training.points.rarity.size > 0
 
     @classmethod
     def fit(cls, training: Training) -> Self:

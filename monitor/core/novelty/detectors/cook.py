@@ -58,7 +58,8 @@ class Cook(Detector, frozen=True, tag="cook"):
 
     def distances(self, points: Points) -> Floats:
         leverage, residual = self.influence(points)
-        return np.square(residual) * leverage / (1 - leverage) / (self.whitener.shape[1] + 1)
+        terms: int = self.whitener.shape[1] + 1
+        return np.square(residual) * leverage / (1 - leverage) / terms
 
     def score(self, points: Points) -> Floats:
         return np.sqrt(self.n * self.distances(points))

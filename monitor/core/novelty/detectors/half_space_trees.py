@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from monitor.core.arrays import Floats
-from monitor.core.novelty.detectors.base import Detector, Training
+from monitor.core.novelty.detectors.base import Box, Detector, Training
 from monitor.core.novelty.detectors.trees import HEIGHT, LEAVES, Trees
 from monitor.core.novelty.kernels import single
 from monitor.core.novelty.space import Points
@@ -22,12 +22,13 @@ class HalfSpaceTrees(Detector, frozen=True, tag="half_space_trees"):
 
     trees: Trees
     masses: Floats  # for each tree and leaf
+    box: Box
 
     @classmethod
     def fit(cls, training: Training) -> Self:
         x = training.x
         trees = _grow(x.min(axis=0), x.max(axis=0))
-        return cls(trees, trees.counts(x))
+        return cls(trees, trees.counts(x), Box.around(x))
 
     def learn(self, points: Points) -> Self:
         masses = self.masses + self.trees.counts(points.x)
@@ -45,7 +46,7 @@ class HalfSpaceTrees(Detector, frozen=True, tag="half_space_trees"):
         return self.trees.sums(x, values) / (len(values) * (2 * LEAVES - 1))
 
     def score(self, points: Points) -> Floats:
-        return np.sqrt(1 / self.mass(points.x)) + self.trees.beyond(points.x)
+        return np.sqrt(1 / self.mass(points.x)) + self.box.beyond(points.x)
 
 
 def _grow(low: Floats, high: Floats) -> Trees:
@@ -62,4 +63,4 @@ def _grow(low: Floats, high: Floats) -> Trees:
             least = np.where(same & right, np.maximum(least, cut), least)
             most = np.where(same & ~right, np.minimum(most, cut), most)
         cuts[:, nodes] = least + (most - least) * rng.uniform(PADDING, 1 - PADDING, field.shape)
-    return Trees(fields.astype(np.uint32), single(cuts), low, high)  # type: ignore[arg-type]
+    return Trees(fields.astype(np.uint32), single(cuts))

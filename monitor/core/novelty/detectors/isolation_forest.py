@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 
 from monitor.core.arrays import Floats, Ints, kernel
-from monitor.core.novelty.detectors.base import Detector, Training
+from monitor.core.novelty.detectors.base import Box, Detector, Training
 from monitor.core.novelty.detectors.trees import LEAVES, Trees
 from monitor.core.novelty.kernels import single
 from monitor.core.novelty.space import Points
@@ -17,6 +17,7 @@ SAMPLE = 256  # records a tree
 class IsolationForest(Detector, frozen=True, tag="isolation_forest"):
     trees: Trees
     depths: Floats  # for each tree and leaf, the path length over that of an average record
+    box: Box
 
     @classmethod
     def fit(cls, training: Training) -> Self:
@@ -26,8 +27,7 @@ class IsolationForest(Detector, frozen=True, tag="isolation_forest"):
         samples = np.array([rng.choice(len(x), size, replace=False) for _ in range(TREES)])
         unbuilt = _path_lengths(size)
         fields, cuts, depths = _grow(single(x), samples, rng.random((TREES, LEAVES, 2)), unbuilt)
-        trees = Trees(fields, cuts, x.min(axis=0), x.max(axis=0))
-        return cls(trees, depths / max(unbuilt[-1], 1))
+        return cls(Trees(fields, cuts), depths / max(unbuilt[-1], 1), Box.around(x))
 
     def isolation(self, x: Floats) -> Floats:
         """The paper's anomaly score, from 0 to 1."""
@@ -35,7 +35,7 @@ class IsolationForest(Detector, frozen=True, tag="isolation_forest"):
 
     def score(self, points: Points) -> Floats:
         # Ordinary records lie near 0.45, so this spreads them over a few units.
-        return np.square(4 * self.isolation(points.x)) + self.trees.beyond(points.x)
+        return np.square(4 * self.isolation(points.x)) + self.box.beyond(points.x)
 
 
 def _path_lengths(most: int) -> Floats:

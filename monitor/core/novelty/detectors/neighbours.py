@@ -26,7 +26,7 @@ class Neighbours(Detector, frozen=True, tag="neighbours"):
 
     @classmethod
     def applies(cls, training: Training) -> bool:
-        return super().applies(training) or training.points.values.shape[1] > 0
+        return super().applies(training) or training.points.values.size > 0
 
     @classmethod
     def fit(cls, training: Training) -> Self:
@@ -46,14 +46,14 @@ class Neighbours(Detector, frozen=True, tag="neighbours"):
     def score(self, points: Points) -> Floats:
         x = _coordinates(points, self.knots, self.heights)
         distance = nearest(x, self.prototypes, NEIGHBOURS, self._caps)
-        return distance + RARITY * total(points.rarity.T)
+        return distance + RARITY * total(np.fmax(points.rarity.T, 0))
 
     def blame(self, points: Points) -> Floats:
         x = _coordinates(points, self.knots, self.heights)
         caps = self._caps
         distances = [nearest(x, one[None], 1, caps) for one in self.prototypes]
-        parts = np.minimum(np.abs(x - self.prototypes[np.argmin(distances, axis=0)]), caps)
-        parts[:, len(self.knots) :] += RARITY * points.rarity
+        parts: Floats = np.minimum(np.abs(x - self.prototypes[np.argmin(distances, axis=0)]), caps)
+        parts[:, len(self.knots) :] += RARITY * np.fmax(points.rarity, 0)
         return np.square(parts)
 
     @property

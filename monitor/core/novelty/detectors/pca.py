@@ -43,7 +43,8 @@ class Pca(Detector, frozen=True, tag="pca"):
         ]
         if self.rest:
             parts.append((total(np.square(centred.T)) - total(squares)) / self.rest)
-        return np.sqrt(np.max(parts, axis=0))
+        worst: Floats = np.max(parts, axis=0)
+        return np.sqrt(worst)
 
     def blame(self, points: Points) -> Floats:
         centred = points.x - self.mean
@@ -63,7 +64,7 @@ class Plane(Detector, frozen=True, tag="plane"):
 
     @classmethod
     def applies(cls, training: Training) -> bool:
-        return training.points.x.shape[1] > 1
+        return training.points.x[:, 1:].size > 0
 
     @classmethod
     def fit(cls, training: Training) -> Self:

@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.config.novelty import RIVER, river_detector
 from monitor.core.arrays import Floats
-from monitor.core.novelty.detectors.base import Detector, Training
+from monitor.core.novelty.detectors.base import Box, Detector, Training
 from monitor.core.novelty.space import Points
 
 RECORDS = 512
@@ -29,10 +29,9 @@ class River(Detector, frozen=True, tag="river", dict=True):
     def score(self, points: Points) -> Floats:
         scores = np.nan_to_num(self._raw(points.x), posinf=1e12, neginf=-1e12)
         low, spread = self._range
-        # Several of them level off outside what they have seen, and some look only one way.
-        least, most = self.records.min(axis=0), self.records.max(axis=0)
-        beyond = np.maximum(points.x - most, least - points.x).max(axis=1, initial=0)
-        score: Floats = np.maximum((scores - low) / spread, 0) + beyond
+        # Several of them jump about inside the range that they have seen, and level off outside.
+        within = np.log1p(np.maximum((scores - low) / spread, 0))
+        score: Floats = within + Box.around(self.records).beyond(points.x)
         return score
 
     def _raw(self, x: Floats) -> Floats:

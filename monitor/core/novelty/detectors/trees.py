@@ -15,8 +15,6 @@ class Trees(msgspec.Struct, frozen=True):
 
     fields: Ints  # for each tree and inner node
     cuts: Floats  # a value below the cut goes left
-    low: Floats  # the range of each field when the trees were grown
-    high: Floats
 
     def sums(self, x: Floats, values: Floats) -> Floats:
         """For each record, the sum over the trees of the value of its leaf."""
@@ -25,11 +23,6 @@ class Trees(msgspec.Struct, frozen=True):
     def counts(self, x: Floats) -> Floats:
         """For each tree and leaf, how many of the records end there."""
         return _counts(single(x.T), self.fields, self.cuts)
-
-    def beyond(self, x: Floats) -> Floats:
-        """How far outside their range each record is. Trees alone score 10 and 10,000 alike."""
-        outside: Floats = np.maximum(x - single(self.high), single(self.low) - x)
-        return np.maximum(outside.max(axis=1), 0).astype(float)
 
 
 @kernel
