@@ -37,8 +37,11 @@ class _LastFailure(logging.Handler):
     cause: object = None
 
     def emit(self, record: logging.LogRecord) -> None:
-        if str(record.msg).startswith("Bootstrap connection to") and isinstance(record.args, tuple):
-            self.cause = record.args[1]
+        failed = str(record.msg).startswith("Bootstrap connection to")
+        # The first failure says most. A refusal is often lost in the disconnect that follows it.
+        if failed and isinstance(record.args, tuple):
+            cause = record.args[1]
+            self.cause = cause if isinstance(cause, REFUSALS) else self.cause or cause
 
 
 _last_failure = _LastFailure()
@@ -159,6 +162,7 @@ class KafkaPython:
     def _open(self, kind: Any, **fixed: object) -> Any:
         config = self._defaults | self._options | fixed
         networks: list[Any] = []
+        _last_failure.cause = None
 
         def network(**config: object) -> Any:
             networks.append(KafkaNetClient(**config))

@@ -1,5 +1,6 @@
 """What can go wrong around a running monitor. None of it may be silent, or cost a record."""
 
+import json
 import os
 import resource
 
@@ -152,3 +153,21 @@ def test_a_topic_that_cannot_be_written_pauses_its_stream_alone(real_kafka, moni
     real_kafka.topic(1, dead)
     monitor.start().counts(2001, stream="pay")
     assert [message.value() for message in real_kafka.read(dead)] == [b"{broken"]
+
+
+def test_a_registry_outage_pauses_the_stream_and_rejects_nothing(kafka, monitors, registry):
+    number = registry.register("pay-value", {"schema": "{}", "schemaType": "JSON"})["id"]
+    framed = [b"\0" + number.to_bytes(4) + json.dumps(it).encode() for it in payments(1000, 2000)]
+    topic, registry.outage = kafka.topic(), 503
+    kafka.send(topic, payments(0, 1000))
+    monitor = watching(kafka, monitors, topic)
+    monitor.config["schema_registry"] = {"url": registry.url}
+    monitor.start().counts(1000)
+    kafka.send(topic, framed)
+    monitor.until(lambda: monitor.metric("paused") and monitor.metric("lag_records") == 2000)
+    monitor.stop()
+    monitor.start().until(lambda: monitor.metric("paused"))
+    registry.outage = None
+    monitor.counts(3000)
+    assert not monitor.metric("rejected_records_total")
+    assert monitor.metric("paused") == 0
