@@ -89,18 +89,14 @@ class Journal:
 
     def _alerts(self, width: int, lines: int) -> RenderableType:
         if not self._incidents:
-            return Text(
-                f"No alerts. {STARTING}" if "calm" not in self._stages.values() else "No alerts.",
-                "dim",
-            )
-        table = Table.grid(
-            *(Column(width=n) for n in (5, 8, 7, max(width - 28, 10))), padding=(0, 2, 0, 0)
-        )
+            return Text("No alerts." if "calm" in self._stages.values() else STARTING, "dim")
+        widths = (5, 8, 7, max(width - 28, 10))
+        table = Table.grid(*(Column(width=each) for each in widths), padding=(0, 2, 0, 0))
         newest = list(self._incidents.values())[::-1]
         for fired, alert in sorted(newest, key=lambda each: each[1].status == "resolved"):
             over = alert.status == "resolved"
             summary = Text(alert.summary, no_wrap=over, overflow="ellipsis")
-            lines -= len(summary.wrap(Console(), max(width - 28, 10), no_wrap=over))
+            lines -= len(summary.wrap(Console(), widths[-1], no_wrap=over))
             if lines < 0:
                 break
             kind = Text(alert.kind, "" if over else f"bold {COLOURS[alert.kind]}")

@@ -67,7 +67,15 @@ class Gauge(msgspec.Struct):
         account = self.measure.tell(before, after, context.model, self.scale, context.settings)
         change, age = account.changes[0], number - self.since + 1
         kind: Kind = "concept" if self.measure.of == "errors" else "drift"
-        return Finding(kind, change.name, change.change, change.effect, age, lambda: account)
+        return Finding(
+            kind,
+            change.name,
+            change.change,
+            change.effect,
+            age,
+            lambda: account,
+            fading=alarm.fading,
+        )
 
     def _lately(self, context: Context) -> Sequence[Cohort]:
         """The judged windows, back to the onset of a rise."""

@@ -61,7 +61,7 @@ class Health(msgspec.Struct):
         self.down = any(finding.kind == "concept" for finding in findings)
         return _leading(findings)
 
-    def accept(self, settings: StreamSettings | None = None) -> None:
+    def accept(self) -> None:
         """Take the model's present errors for its normal ones."""
         self.down = False
         for version in self.versions.values():
@@ -76,11 +76,9 @@ class Health(msgspec.Struct):
         """How the model has done in this many of the last windows. None until labels say."""
         if self.down:
             return "down"
-        gauges = [g for v in self.versions.values() if not v.idle for g in v.gauges]
-        gauges = [gauge for gauge in gauges if gauge.tracker and gauge.measure.of == "errors"]
-        if gauges and all(gauge.judged > self.windows - max(windows, 1) for gauge in gauges[-2:]):
-            return "intact"
-        return None
+        since = self.windows - max(windows, 1) + 1
+        intact = [each.is_intact(since) for each in self.versions.values() if not each.idle]
+        return "intact" if any(intact) else None
 
     def performance(self, settings: StreamSettings) -> tuple[Performance, ...]:
         return tuple(
@@ -147,7 +145,7 @@ class Health(msgspec.Struct):
 def _leading(findings: list[Finding]) -> list[Finding]:
     """The gauges of one model tell one story, so the clearest speaks for them."""
     concept = [finding for finding in findings if finding.kind == "concept"]
-    return sorted(concept or findings, key=lambda finding: -finding.effect)[:1]
+    return sorted(concept or findings, key=lambda finding: (finding.fading, -finding.effect))[:1]
 
 
 def _note(version: Version) -> str | None:

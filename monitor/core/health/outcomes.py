@@ -16,7 +16,7 @@ SYNONYMS = {"true": "1", "false": "0", "": None, "nan": None}
 class Outcomes(msgspec.Struct, frozen=True):
     """Predictions that have met their late labels.
 
-    `frame` has the columns of `answers` as text, with `at` and `known` for the moments of the prediction
+    `frame` has the columns of `answers` as text, `at` and `known` for the moments of the prediction
     and of its label, and `weight`: 1, or -1 to take back a label that has been corrected.
     """
 

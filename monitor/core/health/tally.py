@@ -108,7 +108,11 @@ def by_version(frame: pl.DataFrame) -> list[tuple[str, pl.DataFrame]]:
     if frame["version"].null_count() == frame.height:
         return [("", frame)] if frame.height else []
     versions = as_text(frame["version"]).str.head(LONGEST_WORD).fill_null("")
-    common = versions.value_counts().sort("count", "version", descending=True)["version"]
+    common = (
+        versions.alias("version")
+        .value_counts()
+        .sort("count", "version", descending=True)["version"]
+    )
     return [(version, frame.filter(versions == version)) for version in common[:MOST_VERSIONS]]
 
 

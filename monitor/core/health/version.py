@@ -13,7 +13,7 @@ from monitor.core.findings import Finding
 from monitor.core.health import figures
 from monitor.core.health.delays import Delays
 from monitor.core.health.figures import Figures, Model
-from monitor.core.health.gauge import Context, Gauge
+from monitor.core.health.gauge import FEWEST_LABELS, Context, Gauge
 from monitor.core.health.ledger import RECENT, Cohort, Ledger
 from monitor.core.health.measures import Measure
 from monitor.core.health.outcomes import spelled
@@ -23,6 +23,7 @@ MOST_CLASSES_WATCHED = 8  # each on its own; all are in the overall error
 ENOUGH_RECORDS, ENOUGH_POSITIVES = 2000, 50  # for figures that do not jump about
 # Rare errors matter even when they are few standard deviations. A gauge asks for a relative rise.
 EFFECT_SHARE = 0.1
+BREWING = 0.8  # of the evidence for an alarm
 
 
 class Version(msgspec.Struct):
@@ -60,10 +61,20 @@ class Version(msgspec.Struct):
             gauge.advance(min(end, self.heard), context)
         self._take_figures(end)
         self.delays.fade()
-        self.ledger.trim(
-            min(gauge.judged for gauge in self.gauges), end - settings.labels.retention
-        )
+        # A window may ripen only at the end of the retention, and is needed for a while after.
+        oldest = end - 2 * settings.labels.retention
+        self.ledger.trim(min(gauge.judged for gauge in self.gauges), oldest)
         return [found for gauge in self.gauges if (found := gauge.finding(number, context))]
+
+    def is_intact(self, since: int) -> bool:
+        """Whether labels from this window on have been judged, and nothing is brewing in them."""
+        overall = self.gauges[0]
+        judged = (
+            each for each in self.ledger.until(overall.judged)[-RECENT:] if each.last >= since
+        )
+        if overall.tracker is None or sum(each.table.labelled for each in judged) < FEWEST_LABELS:
+            return False
+        return bool(overall.tracker.evidence.max() < BREWING)
 
     def accept(self) -> None:
         """Learn a new baseline from the windows since the onset, for slower gauges too."""
