@@ -3,7 +3,10 @@
 import numpy as np
 
 from monitor.core.arrays import Floats, Mask, kernel
-from monitor.core.drift.fit import WEIGHTS
+
+# The weight of the newest window in each of a channel's moving averages: from one window alone,
+# for abrupt change, to about a hundred, for slight change.
+WEIGHTS = np.array([1, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 48])
 
 # The lines of a tracker's state.
 SHIFT = 0  # while in alarm, the size of the change in the channel's units; otherwise 0
@@ -55,6 +58,7 @@ def weigh(
     variance: Floats,
     sd: Floats,
     freedom: Floats,
+    wildness: Floats,
     rises: Mask,
     threshold: float,
     min_effect: float,
@@ -79,7 +83,7 @@ def weigh(
             if abs(average) <= s[EVIDENCE] * min(threshold, GROSS):
                 continue  # it cannot be the strongest, so spare the logarithms
             lump = weight * s[JUMPS + j] / s[SIZES + j]
-            sure = surprise(average, lump / sd[j, c], freedom[j, c]) / threshold
+            sure = surprise(average, lump / sd[j, c], freedom[j, c]) / threshold / wildness[j, c]
             size = effect(shift, variance[c], jump[c])
             if weight <= LASTING:  # no doubt about the history excuses a change this large
                 sure = max(sure, min(abs(average), size) / GROSS)

@@ -1,6 +1,7 @@
 """What each channel is expected to read, and how far it really strays when nothing is wrong."""
 
 from collections.abc import Sequence
+from statistics import NormalDist
 
 import msgspec
 import numpy as np
@@ -8,16 +9,15 @@ import numpy as np
 from monitor.core.arrays import Floats, Ints, Mask, kernel
 from monitor.core.drift import robust, seasons
 from monitor.core.drift.channels import Channel, Rules
+from monitor.core.drift.evidence import WEIGHTS, surprise
 from monitor.core.drift.history import History
 
-# The weight of the newest window in each of a channel's moving averages: from one window alone,
-# for abrupt change, to about a hundred, for slight change.
-WEIGHTS = np.array([1, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 48])
 LEAST_WINDOWS = 20  # before a channel that joined late is judged
 LEAST_SD = 0.005  # of a window's mean, so that a perfect signal does not divide by zero
 LEAST_FREEDOM = 5.0
 USUAL = 0.9  # the share of the history that is surely not incidents
 OUTLYING = 2.0  # beyond this many times that quantile, a window is cut back
+STRETCHES, PEAK = 20, 4  # see `_wildness`
 DOUBT = 1.5  # standard errors of an excess in variance that are put down to chance
 
 
@@ -34,6 +34,7 @@ class Fit(msgspec.Struct, frozen=True):
     variance: Floats  # of one record, for the size of an effect
     sd: Floats  # of each moving average of the standardised residuals
     freedom: Floats  # degrees of freedom of each `sd`
+    wildness: Floats  # how much further each has strayed, again and again, than all that allows
 
     def expected(self, time: float) -> Floats:
         result: Floats = self.profile[_line(time, 7 * seasons.DAY, len(self.profile))]
@@ -73,10 +74,14 @@ def fit(
     standard = residual / np.sqrt(noise + between)
     measured = between / (between + robust.mean(noise))
     sd, freedom = _spreads(standard, usual.windows, measured, robust.count(residual[recent]))
+    lumps = np.nan_to_num(jump / np.maximum(usual.count, 1e-9) / np.sqrt(noise + between))
+    wildness = _wildness(standard, usual.windows, lumps, sd, freedom)
 
     ready = (robust.count(residual) >= least) | (usual.windows @ (usual.count > 0) >= least)
     profile = (season.profile + level).astype(np.float32)
-    return Fit(ready, season.kind, profile, hourly, within, between, jump, variance, sd, freedom)
+    return Fit(
+        ready, season.kind, profile, hourly, within, between, jump, variance, sd, freedom, wildness
+    )
 
 
 def _record_noise(moments: Floats, channels: Sequence[Channel]) -> tuple[Floats, Floats, Floats]:
@@ -174,6 +179,30 @@ def _spreads(
         doubt += tails / (6 + 4 * tails)
         freedom[j] = np.clip(1 / np.maximum(doubt, 1e-6), LEAST_FREEDOM, None)
     return sd, freedom
+
+
+def _wildness(
+    standard: Floats, windows: Ints, lumps: Floats, sd: Floats, freedom: Floats
+) -> Floats:
+    """Bursts that keep coming back are the stream's nature. The measure is a channel's fourth
+    highest peak in separate stretches, so that a few incidents in the history do not count."""
+    wildness, length = np.ones(sd.shape), max(len(standard) // STRETCHES, 1)
+    if len(standard) < 2 * STRETCHES:
+        return wildness
+    usual = -NormalDist().inv_cdf(PEAK / len(standard) / 2)  # that peak, for a normal variable
+    standard, lump = np.ascontiguousarray(standard, np.float64), robust.quantile(lumps, 0.5)
+    for j, weight in enumerate(WEIGHTS[:3]):
+        sizes = np.abs(np.nan_to_num(_averaged(standard, windows, weight)))
+        peaks = np.sort(np.maximum.reduceat(sizes, np.arange(0, len(sizes), length)), axis=0)
+        seen = _surprises(peaks[-PEAK] / sd[j], weight * lump / sd[j], freedom[j])
+        # The excess grows with the depth of the tail, and the threshold is about twice as deep.
+        wildness[j:] = np.maximum((seen - DOUBT / (usual * np.sqrt(PEAK))) / usual, 1) ** 2
+    return wildness
+
+
+@kernel
+def _surprises(z: Floats, jump: Floats, freedom: Floats) -> Floats:
+    return np.array([surprise(z[c], jump[c], freedom[c]) for c in range(len(z))])
 
 
 @kernel

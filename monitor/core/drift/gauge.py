@@ -15,12 +15,14 @@ from monitor.core.drift.numbers import Ruler
 from monitor.core.drift.texts import Text
 from monitor.core.drift.tokens import among
 from monitor.core.drift.vectors import Vector
+from monitor.core.order import SMOOTHING
 from monitor.core.rows import MISSING, Rows
 from monitor.core.schema import Schema
 
 LEAST_VALUES = 3
 OFF_THE_RULER = 0.1  # the share of values at which a new normal needs a new ruler
 TWINS = 0.9  # the least correlation at which a pair can be judged record by record
+ANY_MEMORY = 1.3
 LONG_MEMORY = 2.0  # records that are worth one: a correlation of a third between neighbours
 
 
@@ -129,7 +131,8 @@ class Gauge(msgspec.Struct, frozen=True, dict=True):
     def memory(self) -> float:
         """Of the stream as a whole: between its typical field's and its slowest one's."""
         memories = [*self.memories.values()] or [1.0]
-        return float(np.sqrt(max(memories) * np.median(memories)))
+        smoothed = 1 / SMOOTHING if self.schema.ordered else 1
+        return max(float(np.sqrt(max(memories) * np.median(memories))), smoothed)
 
     @cached_property
     def lacking(self) -> list[str]:
@@ -163,10 +166,10 @@ class Gauge(msgspec.Struct, frozen=True, dict=True):
     def _worth(self, channel: Channel) -> float:
         if channel.kind == "quality":
             return 1.0
-        if channel.change == "tails" and self.memories[channel.field] > LONG_MEMORY:
-            return 0.0  # it reaches its tails by wandering, which its location already tells
-        if channel.change == "tails" and len(self.rulers[channel.field].knots) <= 2:
-            return 0.0
+        if channel.change == "tails" and self.memories[channel.field] > ANY_MEMORY:
+            return 0.0  # it reaches its tails by wandering or in bursts, which its location already tells
+        if channel.change in ("tails", "spread") and len(self.rulers[channel.field].knots) <= 2:
+            return 0.0  # a flag has a location and nothing else
         return 1 / max(
             self.clumps.get(name or "", 1.0) for name in (channel.field, channel.partner)
         )

@@ -87,7 +87,7 @@ def score_all(numbers: Floats, stacked: tuple[Floats, Floats, Floats]) -> Floats
 def channels(name: str) -> list[Channel]:
     return [
         Channel(name, "location", unit=1.0),
-        Channel(name, "spread", unit=0.6),
+        Channel(name, "spread", unit=0.8),
         Channel(name, "tails", share=True, rises=True),
     ]
 
@@ -168,11 +168,16 @@ def measure(
     mean /= count
     sd = np.sqrt(np.maximum(sd / count - mean**2, 1e-12))
     unbias = np.where(count >= FEWEST, np.sqrt(count / (count - 1)), np.nan)
+    lean = np.zeros(p)  # how the spread answers to an error in the mean, where values are skewed
+    for i in range(n):
+        for j in range(p):
+            lean[j] += (scores[i, j] < mean[j]) - 1.0 * (scores[i, j] > mean[j])
+    lean /= count
     for i in range(n):
         for j in range(p):
             z, x = scores[i, j], numbers[i, j]
             out[i, 3 * j] = z
-            out[i, 3 * j + 1] = abs(z - mean[j]) * unbias[j]
+            out[i, 3 * j + 1] = (abs(z - mean[j]) + lean[j] * (z - mean[j])) * unbias[j]
             out[i, 3 * j + 2] = (x < tails[j, 0]) + (x > tails[j, 1]) + 0 * z
     for j in range(p):
         # A slow signal's spread rests on few independent readings, and is skewed like a

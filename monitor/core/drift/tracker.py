@@ -18,6 +18,7 @@ from monitor.core.drift.river_detectors import RiverDetectors
 from monitor.core.drift.tide import LASTS, LONGEST_WINDOW, Tide
 
 QUARANTINE = 16  # windows wait this long to be learned, since an alarm comes after its onset
+BLIP = 6  # windows of an incident that was no more than a burst and its recovery
 TESTS = 3  # independent chances of a false alarm that a channel's moving averages amount to
 PINNED_WINDOWS, PINNED_SECONDS = 200, 4 * 7 * seasons.DAY  # a pinned baseline is then complete
 COSTLY = 250_000  # cells of history, beyond which a fit is made less often
@@ -49,6 +50,7 @@ class Tracker(msgspec.Struct, dict=True):
     learned: list[History] = []  # since the last fit
     waiting: list[History] = []  # in quarantine, or in an open incident
     incident: Floats | None = None  # the moments of the windows of an open incident
+    blip: int = 0  # its windows
     windows: int = 0  # learned
     tide: Tide | None = None
     river: RiverDetectors | None = None
@@ -115,12 +117,16 @@ class Tracker(msgspec.Struct, dict=True):
             self.tide.follow(means(reading), rules.window, self.state[ev.SHIFT] == 0)
         if not calm:
             if self.incident is None:
-                self.waiting = [_suspect(line) for line in self.waiting]
+                self.waiting = [_marked(line, suspect=True) for line in self.waiting]
             self.incident = _moments(reading) + (0 if self.incident is None else self.incident)
             self.waiting.append(History.of(reading, time, suspect=True))
+            self.blip += 1
             del self.waiting[: -min(MOST_WINDOWS, room(len(self.channels)) // 2)]
             return
-        self.incident = None
+        if self.incident is not None and self.blip <= min(BLIP, self.windows // 10):
+            # It passed at once. One such cannot move a fit, and many are the stream's nature.
+            self.waiting = [_marked(line, suspect=False) for line in self.waiting]
+        self.incident, self.blip = None, 0
         if not rules.following and self.complete:
             self.waiting = [*self.waiting[-QUARANTINE:], History.of(reading, time)]
             return
@@ -244,6 +250,10 @@ class Tracker(msgspec.Struct, dict=True):
         return np.array([channel.kind in ("drift", "novelty") for channel in self.channels], bool)
 
     @cached_property
+    def _plain(self) -> Mask:
+        return np.array([c.change in ("location", "relation") for c in self.channels], bool)
+
+    @cached_property
     def _tails(self) -> Mask:
         return np.array([channel.change == "tails" for channel in self.channels], bool)
 
@@ -255,7 +265,11 @@ class Tracker(msgspec.Struct, dict=True):
     def _weigh(self, state: Floats, fit: Fit, reading: Reading, time: float, rules: Rules) -> None:
         count = np.maximum(reading[0], 1e-9)
         variance = (fit.within / count + fit.between) * fit.hour_factor(time)
-        variance = np.maximum(variance, fit.within / count) * (TIDE_NOISE if self.tide else 1)
+        # A window whose own records scatter more is that much less sure of its mean (Welch).
+        own = (reading[2] - reading[1] ** 2 / count) / np.maximum(count - 1, 1)
+        noise = np.maximum(fit.within, own * (count >= 8) * self._plain) / count
+        variance = np.maximum(variance, noise + fit.between * np.minimum(fit.hour_factor(time), 1))
+        variance *= TIDE_NOISE if self.tide else 1
         ev.weigh(
             state,
             self.residuals(reading, time),
@@ -265,6 +279,7 @@ class Tracker(msgspec.Struct, dict=True):
             fit.variance,
             fit.sd,
             fit.freedom,
+            fit.wildness,
             self._rises,
             self._threshold(rules),
             rules.min_effect,
@@ -317,5 +332,5 @@ def _moments(reading: Reading) -> Floats:
     return np.vstack([reading, squares, np.maximum(reading[0] - 1, 0)])
 
 
-def _suspect(line: History) -> History:
-    return msgspec.structs.replace(line, suspect=np.ones(1, bool))
+def _marked(line: History, suspect: bool) -> History:
+    return msgspec.structs.replace(line, suspect=np.array([suspect]))
