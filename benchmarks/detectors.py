@@ -39,6 +39,7 @@ MONDAY = 1_767_571_200
 
 Rng = np.random.Generator
 Settings = dict[str, Any]
+NEEDS: dict[str, Settings] = {"cook": {"target": "column_0"}, "smoothed": {"ordered": True}}
 
 
 def bundled() -> Iterator[pl.DataFrame]:
@@ -150,9 +151,8 @@ def main() -> None:
         if name in DETECTORS:
             names = [name, "zscore"] if name in ONE_VIEW else [name]
             settings = {"domain": "fraud", "novelty": {"detectors": names}}
-        needs = {"cook": {"target": "column_0"}, "smoothed": {"ordered": True}}.get(name, {})
         aucs = ["", ""] if name in IN_CONTEXT else [f"{a:.3f}" for a in accuracy(tables, settings)]
-        score, fit = cost(settings | needs)
+        score, fit = cost(settings | NEEDS.get(name, {}))
         print(f"| `{name}` | {' | '.join(aucs)} | {score:.2f} | {fit:.0f} |", flush=True)
 
     print("\n| clean stream | flagged, mean | least | most |\n|---|---|---|---|")

@@ -53,7 +53,8 @@ class Table:
 
 def read_whole(path: str, settings: StreamSettings) -> tuple[pl.DataFrame, Ints, dict[int, str]]:
     """The readable rows with their places, and the others. No column is left out."""
-    frames, places, cells = [], [np.empty(0, np.int64)], 0
+    frames, cells = [], 0
+    places: list[Ints] = [np.empty(0, np.int64)]
     rejected: dict[int, str] = {}
     for batch in files.read(path, replace(settings, features=(), ignore=())):
         cells += len(batch) * batch.frame.width

@@ -91,7 +91,7 @@ def _follow(numbers: Floats, slots: Ints, memory: Floats, weight: float) -> tupl
                 levels[i, j] = signal[LEVEL] if signal[COUNT] * weight > 2 else np.nan
             signal[RUN] = signal[RUN] + 1 if value == signal[LAST] else 0
             signal[LAST], signal[BEFORE], runs[i, j] = value, signal[LAST], signal[RUN]
-    return levels, runs  # type: ignore[return-value]
+    return levels, runs
 
 
 @kernel

@@ -1,5 +1,6 @@
 """What every detector must do, on its own and in each domain's ensemble."""
 
+import itertools
 from functools import cache
 
 import numpy as np
@@ -55,7 +56,7 @@ def test_scores_are_the_same_to_the_bit_wherever_batches_are_cut(name):
     whole = baseline.model.score(rows)[0]
     assert np.ptp(whole) > 0
     edges = [0, 1, 2, 5, 22, 23, 23, 290, 699, 700]
-    parts = [baseline.model.score(rows[a:b])[0] for a, b in zip(edges, edges[1:], strict=False)]
+    parts = [baseline.model.score(rows[a:b])[0] for a, b in itertools.pairwise(edges)]
     assert np.concatenate(parts).tobytes() == whole.tobytes()
     backwards = baseline.model.score(rows[np.arange(len(rows))[::-1]])[0]
     assert backwards[::-1].tobytes() == whole.tobytes()

@@ -81,7 +81,7 @@ def test_the_flag_rate_and_the_state_hold_steady_over_many_refits(make, monkeypa
 
 
 def test_a_following_model_keeps_up_with_a_slow_trend_and_a_pinned_one_remembers(monkeypatch):
-    monkeypatch.setattr("monitor.core.novelty.learner.WORK", 10_000)
+    monkeypatch.setattr("monitor.core.novelty.learner.WORK", 2500)
     later = normals(40_000, 1, seed=1)
     later["x0"] += np.linspace(0, 6, 40_000)
 
@@ -106,6 +106,20 @@ def test_the_trees_masses_grow_with_each_window_and_count_once_the_model_is_repl
     trees = baseline.model.members[0].detector
     assert trees.trees is member.detector.trees
     assert (trees.masses.sum(axis=1) == member.detector.masses[0].sum() + unflagged).all()
+
+
+@pytest.mark.parametrize("step", [0, 50])
+def test_a_new_segments_level_is_learned_unless_all_others_share_one(step):
+    def pumps(n, count, seed):
+        pump = np.arange(n) % count
+        flow = normals(n, 1, seed)["x0"] + np.where(pump == 10, 5000, step * pump)
+        return {"pump": [f"p{p}" for p in pump], "flow": flow}
+
+    baseline = Baseline(pumps(20_000, 10, 0), domain="physical", segment="pump")
+    flags = baseline.follow(pumps(11_000, 11, 1)).reshape(-1, 11)
+    assert flags[:, :10].mean() < 0.01
+    assert flags[:, 10].mean() == pytest.approx(float(step == 0), abs=0.02)
+    assert baseline.score({"pump": ["p10", "p3"], "flow": [5010.0, 3 * step + 10.0]})[1].all()
 
 
 def test_a_restored_learner_goes_on_alike():

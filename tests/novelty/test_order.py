@@ -1,5 +1,7 @@
 """Running levels and runs."""
 
+import itertools
+
 import numpy as np
 import pytest
 from msgspec.structs import replace
@@ -26,7 +28,7 @@ def followed(values):
 def test_batches_do_not_matter_even_when_memory_runs_out(rows, room, monkeypatch):
     monkeypatch.setattr("monitor.core.order.MOST_CELLS", room)
     order, edges = Order(), [0, 1, 1, 40, 1000, 3000]
-    parts = [order.follow(rows[a:b], 0, True) for a, b in zip(edges, edges[1:], strict=False)]
+    parts = [order.follow(rows[a:b], 0, True) for a, b in itertools.pairwise(edges)]
     assert pack(Rows.join(parts)) == pack(Order().follow(rows, 0, True))
     assert len(order.sources) <= room
 

@@ -96,7 +96,7 @@ def interpolate(lines: Floats, knots: Floats, heights: Floats) -> Floats:
         sums[:] = heights[j, 0]
         for k in range(knots.shape[1] - 1):
             low, high = knots[j, k], knots[j, k + 1]
-            if high > low:
+            if high - low > 1e-30:  # a steeper ramp would overflow
                 rise = (heights[j, k + 1] - heights[j, k]) / (high - low)
                 for i in range(len(sums)):
                     sums[i] += rise * (min(max(values[i], low), high) - low)

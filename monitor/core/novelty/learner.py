@@ -15,9 +15,10 @@ from monitor.core.schema import Schema
 CELLS, FEWEST, MOST = 400_000, 1000, 6000  # the sample's size, in values and in records
 MOST_SEGMENTED = 20_000  # each segment needs records of its own
 GROWTH = 2  # a young model is refitted once it has seen this many times as much again
-# An older one is refitted after about this many records, so that fitting stays a small share of
-# the engine's time. Closing a window costs as much as a few hundred records.
-WORK, WINDOW_WORK = 400_000, 1000
+# An older one is refitted after this many records, so that fitting stays a small share of the
+# engine's time. A window of time counts for some too, or a slow stream would wait for years.
+WORK, WINDOW_WORK = 500_000, 1000
+NEWCOMER = 50  # records of a new segment that bring a refit forward
 MEMORY = 10  # times `accept_after`: the windows that a following baseline remembers
 
 
@@ -29,6 +30,7 @@ class Learner(msgspec.Struct):
     trees: HalfSpaceTrees | None  # the model's, with the masses of the windows since
     recipe: bytes  # the settings that shaped the model
     fresh: list[Rows] = []  # a few records from each window since
+    newcomers: Rows | None = None  # the latest records of segments that have no level yet
     windows: int = 0
     work: int = 0
 
@@ -47,19 +49,33 @@ class Learner(msgspec.Struct):
     def learn(self, rows: Rows, settings: StreamSettings) -> None:
         """Take in a closed window's sample. This may replace the model."""
         self.windows += 1
-        self.work += len(rows) + WINDOW_WORK
+        self.work += len(rows) + (WINDOW_WORK if settings.window.seconds else 0)
         expected = settings.novelty.rate * len(rows)
         if settings.novelty.flag == "rate" and rows.novel.sum() > expected + 4 * expected**0.5 + 2:
             # So many flags look like an attack, whose milder records passed unflagged.
             rows = rows[rows.novel][: math.ceil(2 * expected)]
         if self.trees and not rows.novel.all():
             self.trees = self.trees.learn(self.model.space.place(rows[~rows.novel]))
+        rows, arrived = self._without_newcomers(rows, settings)
         self.fresh.append(_slim(rows.sample(math.ceil(_room(self.schema) / self.history))))
         if len(self.fresh) > 16:
             self.fresh = [Rows.join(self.fresh)]
         due = self.windows >= GROWTH * self.history or self.work >= WORK
-        if due or self.recipe != _recipe(settings):
+        if due or arrived or self.recipe != _recipe(settings):
             self._refit(settings)
+
+    def _without_newcomers(self, rows: Rows, settings: StreamSettings) -> tuple[Rows, bool]:
+        """Set new segments' records aside, and say whether one has enough to be learned now."""
+        space = self.model.space
+        if space.segment is None or len(space.segments) >= settings.max_segments:
+            return rows, False
+        new = (space.slots(rows) == len(space.segments)) & ~rows.novel
+        if not new.any():
+            return rows, False
+        earlier = [self.newcomers] if self.newcomers else []
+        self.newcomers = Rows.join([*earlier, _slim(rows[new])])[-_room(self.schema) // 10 :]
+        most = np.unique(self.newcomers.keys[:, space.segment], return_counts=True)[1].max()
+        return rows[~new], bool(most >= NEWCOMER) and self.work >= WORK / 100
 
     def _refit(self, settings: StreamSettings) -> None:
         self.history += self.windows
@@ -68,6 +84,8 @@ class Learner(msgspec.Struct):
         room, fresh = _room(self.schema), Rows.join(self.fresh)
         due = math.ceil(room * self.windows / self.history)
         fresh = _thinned(fresh, max(due, room - len(self.kept)))
+        if self.newcomers:
+            fresh, self.newcomers = Rows.join([fresh, self.newcomers]), None
         rows = Rows.join([_thinned(self.kept, max(room - len(fresh), 1)), fresh])
         # Flagged records are never fitted, but their number is kept: without it each refit would
         # cut off the tail and flag more. It is capped, so an attack cannot raise the bar.

@@ -86,7 +86,7 @@ class Model(msgspec.Struct, frozen=True):
             )
             for name, detector, new, old in zip(names, fitted, unseen, seen, strict=True)
         )
-        new, old = (_combined(_surprises(members, scores)) for scores in (unseen, seen))
+        new, old = (_combined(members, scores) for scores in (unseen, seen))
         tail = Tail.fit(new, old, withheld, ENSEMBLE_SLOPE)
         threshold = -math.log10(novelty.rate) if novelty.flag == "rate" else None
         return cls(space, members, tail, threshold)
@@ -95,8 +95,7 @@ class Model(msgspec.Struct, frozen=True):
         score, novel = np.zeros(len(rows)), np.zeros(len(rows), bool)
         for part in self._parts(len(rows)):
             scores = _scores([m.detector for m in self.members], self.space.place(rows[part]))
-            combined = _combined(_surprises(self.members, scores))
-            score[part] = self.tail.cautious(combined) / math.log(10)
+            score[part] = self.tail.cautious(_combined(self.members, scores)) / math.log(10)
             if self.threshold is None:
                 novel[part] = self._over(scores).any(axis=0)
             else:
@@ -156,9 +155,11 @@ def _surprises(members: tuple[Member, ...], scores: Floats) -> Floats:
     return np.array(lines).reshape(scores.shape)
 
 
-def _combined(surprises: Floats) -> Floats:
+def _combined(members: tuple[Member, ...], scores: Floats) -> Floats:
     """The harmonic mean of the chances (Wilson, 2019): one sure detector is enough to flag, and
     several that agree count for more."""
+    weights = np.log([member.detector.weight for member in members])
+    surprises = _surprises(members, scores) + weights[:, None]
     top = surprises.max(axis=0, initial=0)
     combined: Floats = top + np.log(np.maximum(total(np.exp(surprises - top)), 1))
     return combined

@@ -25,13 +25,9 @@ def centre_and_scale(values: Floats) -> tuple[Floats, Floats]:
     return centre, np.where(scale > 0, scale, CONSTANT * np.where(centre, np.abs(centre), 1))
 
 
-def by_group(
-    values: Floats, group: Ints, groups: int, fallback: tuple[Floats, Floats]
-) -> tuple[Floats, Floats]:
-    """A line of centres and of scales for each group. A small group gets the fallback's.
-
-    Where a group never varied its scale is 0.
-    """
+def by_group(values: Floats, group: Ints, groups: int) -> tuple[Floats, Floats]:
+    """A line of centres and of scales for each group: NaN from too few values, and a scale of 0
+    from values that never varied."""
     shuffled = np.random.default_rng(0).permutation(len(group))
     order = shuffled[np.argsort(group[shuffled].astype(np.int32), kind="stable")]
     member = group[order]
@@ -45,7 +41,7 @@ def by_group(
     # prediction limit to the normal one, at one in a thousand.
     scale *= np.exp(3 / np.maximum(count - 2, 1))
     own = count >= LEAST_GROUP
-    return np.where(own, centre, fallback[0]), np.where(own, scale, fallback[1])
+    return np.where(own, centre, np.nan), np.where(own, scale, np.nan)
 
 
 def _quantiles(ordered: Floats, *shares: float) -> Floats:

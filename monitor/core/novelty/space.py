@@ -13,7 +13,8 @@ from monitor.core.rows import Rows
 from monitor.core.schema import Schema
 
 LINEAR = 8.0
-LEAST_SEGMENT = 6  # records; until then a segment is judged against the whole stream
+LEAST_SEGMENT = 6  # records, for a level of its own
+LEAST_ALIKE, ALIKE = 5, 1.5  # so many segments, together at most this much wider than one
 FARTHEST = 1e120  # deviations; their squares must still add up
 
 
@@ -40,7 +41,7 @@ class Space(msgspec.Struct, frozen=True):
     categories: Ints
     segment: int | None
     segments: Keys  # sorted; those that have a level of their own
-    centre: Floats  # a line for each of `segments`, and a last one for all others
+    centre: Floats  # a line for each of `segments`, and a last one for all others; may be NaN
     scale: Floats
     tails: Floats  # the deviations at which each number is winsorised, below and above
     vocabularies: tuple[Vocabulary, ...]
@@ -70,7 +71,7 @@ class Space(msgspec.Struct, frozen=True):
             known = np.ma.masked_invalid(values)
             centre, spread = known.mean(axis=0).filled(0)[None], known.std(axis=0).filled(0)
             scale = np.where(np.ptp(known, axis=0) > 0, spread, scale)
-        slot = np.zeros(len(rows), np.int64)
+        slot: Ints = np.zeros(len(rows), np.int64)
         if schema.segment is None:
             segments = np.empty(0, np.uint64)
         else:
@@ -134,10 +135,15 @@ def _by_segment(
     values: Floats, slot: Ints, segments: int, centre: Floats, scale: Floats
 ) -> tuple[Floats, Floats]:
     own = slot < segments
-    centres, scales = scaling.by_group(values[own], slot[own], segments + 1, (centre, scale))
+    centres, scales = scaling.by_group(values[own], slot[own], segments + 1)
+    known = ~np.isnan(centres)
     # A field that stood still in one segment is given the scale that it has in a typical one.
-    typical = scaling.quantiles(np.where(scales > 0, scales, np.nan), 0.5)
-    return centres, np.where(scales > 0, scales, typical)
+    [typical] = scaling.quantiles(np.where(scales > 0, scales, np.nan), 0.5)
+    # Where segments are known to be alike, a new one is held to the same level. Otherwise its
+    # level cannot be judged until it has been learned, and counts as missing.
+    alike = (segments >= LEAST_ALIKE) & (scale[0] <= ALIKE * typical)
+    centres = np.where(known, centres, np.where(alike | (segments == 0), centre, np.nan))
+    return centres, np.where(scales > 0, scales, np.where(known & (typical > 0), typical, scale))
 
 
 @kernel
@@ -160,4 +166,4 @@ def _drawn_in(z: Floats, linear: float) -> Floats:
             if abs(value) > linear:
                 value = np.copysign(linear * (1 + np.log(abs(value) / linear)), value)
             x[j, i] = 0 if np.isnan(value) else value
-    return x  # type: ignore[return-value]
+    return x

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import msgspec
 import numpy as np
@@ -51,6 +51,8 @@ class Training:
 
 class Detector(msgspec.Struct, frozen=True, tag_field="detector"):
     """Fitted once, then immutable. `tests/novelty/test_laws.py` holds the laws of all of them."""
+
+    weight: ClassVar[float] = 1  # in an ensemble
 
     @classmethod
     def applies(cls, training: Training) -> bool:
@@ -106,7 +108,8 @@ class Centres(Detector, frozen=True):
 
     def blame(self, points: Points) -> Floats:
         closest = squared_distances(points.x, self.centres).argmin(axis=1)
-        return np.square(points.x - self.centres[closest])
+        offsets: Floats = points.x - self.centres[closest]
+        return np.square(offsets)
 
 
 class Box(msgspec.Struct, frozen=True):
@@ -121,4 +124,4 @@ class Box(msgspec.Struct, frozen=True):
 
     def beyond(self, x: Floats) -> Floats:
         outside: Floats = np.maximum(x - self.high, self.low - x).max(axis=1, initial=0)
-        return np.asarray(outside, np.float64)
+        return outside

@@ -50,17 +50,20 @@ class HalfSpaceTrees(Detector, frozen=True, tag="half_space_trees"):
 
 
 def _grow(low: Floats, high: Floats) -> Trees:
-    rng = np.random.default_rng(0)
-    varying = np.flatnonzero(high > low) if (high > low).any() else np.arange(len(low))
-    fields, cuts = rng.choice(varying, (TREES, LEAVES)), np.zeros((TREES, LEAVES))
+    """Level by level. A node's region is held as shares of each field's range."""
+    rng, p = np.random.default_rng(0), len(low)
+    fields, cuts = np.zeros((TREES, LEAVES), np.uint32), np.zeros((TREES, LEAVES))
+    start, width = np.zeros((TREES, p)), np.tile(high > low, (TREES, 1)).astype(float)
     for depth in range(HEIGHT):
-        nodes = np.arange(1 << depth, 2 << depth)
-        field = fields[:, nodes]
-        least, most = low[field], high[field]
-        for up in range(1, depth + 1):  # each ancestor that cut the same field narrows the range
-            same, cut = fields[:, nodes >> up] == field, cuts[:, nodes >> up]
-            right = (nodes >> (up - 1)) % 2 == 1
-            least = np.where(same & right, np.maximum(least, cut), least)
-            most = np.where(same & ~right, np.minimum(most, cut), most)
-        cuts[:, nodes] = least + (most - least) * rng.uniform(PADDING, 1 - PADDING, field.shape)
-    return Trees(fields.astype(np.uint32), single(cuts))
+        nodes, level = np.arange(len(width)), slice(1 << depth, 2 << depth)
+        # The wider a field still is, the likelier it is to be cut, as in River.
+        sums = np.cumsum(width, axis=1)
+        field = (sums > sums[:, -1:] * rng.random((len(nodes), 1))).argmax(axis=1)
+        left = width[nodes, field] * rng.uniform(PADDING, 1 - PADDING, len(nodes))
+        cut = low[field] + (high - low)[field] * (start[nodes, field] + left)
+        fields[:, level], cuts[:, level] = field.reshape(TREES, -1), cut.reshape(TREES, -1)
+        start, width = np.repeat(start, 2, axis=0), np.repeat(width, 2, axis=0)
+        width[2 * nodes, field] = left
+        width[2 * nodes + 1, field] -= left
+        start[2 * nodes + 1, field] += left
+    return Trees(fields, single(cuts))

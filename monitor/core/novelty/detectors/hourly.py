@@ -33,10 +33,9 @@ class Hourly(PerField, frozen=True, tag="hourly"):
     def fit(cls, training: Training) -> Self:
         timed = np.isfinite(training.points.time)
         z, slot = training.points.z[timed], _slots(training.points.time[timed])
-        plain = np.zeros((1, z.shape[1])), np.ones((1, z.shape[1]))
+        centre, scale = scaling.by_group(z, slot, TIMELESS + 1)
         # An hour that the baseline lacks, such as a weekend's, is judged as any hour would be.
-        centre, scale = scaling.by_group(z, slot, TIMELESS + 1, plain)
-        return cls(centre, np.maximum(scale, LEAST_SCALE))
+        return cls(np.nan_to_num(centre), np.maximum(np.nan_to_num(scale, nan=1), LEAST_SCALE))
 
     def deviations(self, points: Points) -> Floats:
         slot = _slots(points.time)

@@ -78,4 +78,4 @@ def _grow(x: Floats, samples: Ints, draws: Floats, unbuilt: Floats) -> tuple[Int
             depth[left] = depth[right] = depth[node] + (cuts[tree, node] < np.inf)
         for leaf in range(LEAVES, 2 * LEAVES):
             depths[tree, leaf - LEAVES] = depth[leaf] + unbuilt[end[leaf] - first[leaf]]
-    return fields, cuts, depths  # type: ignore[return-value]
+    return fields, cuts, depths

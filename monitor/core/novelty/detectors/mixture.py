@@ -1,6 +1,6 @@
 """A mixture of Gaussians: the baseline as a few clusters, each with correlations of its own."""
 
-from typing import Self
+from typing import ClassVar, Self
 
 import msgspec
 import numpy as np
@@ -65,6 +65,7 @@ class Group(msgspec.Struct, frozen=True):
 
 
 class Mixture(Detector, frozen=True, tag="mixture"):
+    weight: ClassVar[float] = 2  # alone, it is the most accurate
     groups: tuple[Group, ...]
 
     @classmethod

@@ -11,7 +11,7 @@ from monitor.core.novelty.space import Points
 
 LEADING = 0.5  # the share of the variance that the leading components hold
 MOST_AXES = 64  # in a wider stream, what the first ones leave is taken as one more residual
-PROTOTYPES, NEIGHBOURS = 192, 5  # in the plane
+PROTOTYPES, NEIGHBOURS = 192, 8  # in the plane
 RIDGE = 0.01  # variance; an exact relation between fields is allowed this much
 
 

@@ -42,7 +42,7 @@ def _sums(columns: Floats, fields: Ints, cuts: Floats, values: Floats) -> Floats
         block = columns[:, start : start + BLOCK].copy()
         nodes = np.empty(block.shape[1], np.uint32)
         for tree in range(len(fields)):
-            _walk(block, fields[tree], cuts[tree], nodes)  # type: ignore[arg-type]
+            _walk(block, fields[tree], cuts[tree], nodes)
             for i in range(len(nodes)):
                 sums[start + i] += values[tree, nodes[i] - LEAVES]
     return sums
@@ -53,7 +53,7 @@ def _counts(columns: Floats, fields: Ints, cuts: Floats) -> Floats:
     counts = np.zeros((len(fields), LEAVES))
     nodes = np.empty(columns.shape[1], np.uint32)
     for tree in range(len(fields)):
-        _walk(columns, fields[tree], cuts[tree], nodes)  # type: ignore[arg-type]
+        _walk(columns, fields[tree], cuts[tree], nodes)
         for node in nodes:
             counts[tree, node - LEAVES] += 1
     return counts
