@@ -39,6 +39,15 @@ def main() -> None:
                 errors.append(abs(hour_of(alert.since) - CHANGE))
         figures = f"{median(delays):7.0f}{median(errors):7.0f}" if delays else ""
         print(f"{model:16}{pace:34}{false:5}{len(delays):6}/{len(seeds)}{figures}", flush=True)
+    gap = max(map(estimate_gap, seeds))
+    print(f"under input shift, the estimated accuracy is at most {gap:.3f} from the realised")
+
+
+def estimate_gap(seed: int) -> float:
+    stream = start()
+    feed(stream, classifier(70, shifts=50, probabilities=True, seed=seed))
+    [model] = stream.snapshot().performance
+    return abs(model.estimated["accuracy"] - model.realised["accuracy"])
 
 
 if __name__ == "__main__":
