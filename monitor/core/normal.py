@@ -62,7 +62,7 @@ class Normal(msgspec.Struct):
             self.follow_runs(window.summary.sample, judging=False)
             return
         self._keep_early(window)
-        if self.early_rows >= self.schema.rows_in(1_500_000, 1500, 40_000):
+        if self.early_rows >= self.schema.rows_in(1_000_000, 1500, 20_000):
             self._make_baseline(settings)
             self.early = None
 
@@ -142,12 +142,12 @@ class Normal(msgspec.Struct):
 
     @property
     def _seed_rows(self) -> int:
-        return self.schema.rows_in(1_000_000, 1000, 20_000)
+        return self.schema.rows_in(800_000, 1000, 8000 if self.schema.segment is None else 20_000)
 
     def _keep_seed(self, rows: Rows) -> None:
         self.seed.append(rows)
         most = SEED_AGAIN if self.learner else self._seed_rows
-        if len(self.seed) > 100 or sum(map(len, self.seed)) > 2 * most:
+        if len(self.seed) > 100 or sum(map(len, self.seed)) > 1.3 * most:
             self.seed = [Rows.join(self.seed).sample(min(most, self._seed_rows))]
 
     def _keep_early(self, window: Window) -> None:
