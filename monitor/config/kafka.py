@@ -1,5 +1,6 @@
 """How Kafka is reached, and whether the work is shared between replicas."""
 
+import re
 from typing import Any, Literal
 
 import msgspec
@@ -32,6 +33,13 @@ class KafkaSettings(Section, frozen=True, kw_only=True):
     group: str = "drift-monitor"  # the consumer group, and the prefix of the replicas' topics
     replicas: bool = False
     session_timeout: Duration = Duration.parse("30s")  # until a silent replica is replaced
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", self.group):
+            raise ValueError("group also names topics; use letters, digits, `.`, `_` and `-`")
+        if "://" in self.servers or not self.servers.strip():
+            hint = "write host:port, and set `tls` or `sasl` if the broker wants them"
+            raise ValueError(f"bootstrap_servers is not an address; {hint}")
 
     @property
     def servers(self) -> str:

@@ -1,9 +1,10 @@
 """What the monitor needs from a Kafka client. Every call returns or raises in bounded time."""
 
+import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-from monitor.config.kafka import KafkaSettings
+from monitor.config.kafka import KafkaSettings, TlsSettings
 from monitor.errors import UserError
 from monitor.records import Outgoing, Records
 
@@ -106,6 +107,10 @@ class Client(Protocol):
 
 def connect(settings: KafkaSettings) -> Client:
     """Opens no connection yet."""
+    if isinstance(tls := settings.tls, TlsSettings):
+        for key, path in (("ca", tls.ca), ("certificate", tls.certificate), ("key", tls.key)):
+            if path and not os.access(path, os.R_OK):
+                raise UserError(f"kafka.tls.{key}: cannot read {path}")
     if settings.client == "kafka-python":
         from monitor.kafka.kafka_python import KafkaPython
 

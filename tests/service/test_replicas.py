@@ -114,3 +114,19 @@ def test_state_from_a_newer_release_is_refused_untouched(real_kafka, monitors):
     done = replica.command("run")
     assert (done.returncode, "newer release" in done.stderr) == (2, True)
     assert len(real_kafka.read(state)) == 1
+
+
+def test_a_new_window_is_rolled_out_without_losing_or_mixing_records(real_kafka, monitors):
+    topic, section = real_kafka.topic(4), real_kafka.settings()
+    stream = STREAM | {"topic": topic}
+    [old] = fleet(monitors, 1, section, stream)
+    real_kafka.send(topic, payments(0, 4000), spread)
+    old.start().counts(4000)
+    [new] = fleet(monitors, 1, section, stream | {"window": "20s"})
+    new.start()
+    until(lambda: old.metric("paused") or new.metric("paused"))
+    real_kafka.send(topic, payments(4000, 8000), spread)
+    old.stop()
+    new.counts(12_000)
+    assert (new.metric("paused"), new.metric("stage", stage="judging")) == (0, 1)
+    assert not old.alerts() + new.alerts()

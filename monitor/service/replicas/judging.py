@@ -3,7 +3,11 @@
 import time
 from contextlib import closing
 
+from msgspec.structs import replace
+
 from monitor.core.packing import pack, unpack
+from monitor.core.summariser import Delta
+from monitor.core.windows import NO_WINDOW
 from monitor.delivery.view import DeliveryView
 from monitor.kafka.bookmarks import Bookmark
 from monitor.kafka.probe import Sighting
@@ -16,6 +20,7 @@ from monitor.service.source import Read
 from monitor.service.verdicts import Verdicts
 
 ANSWERS_KEPT = 50
+BUSY_SECONDS = 2  # between checkpoints while reports come, since their senders wait for room
 PROBE_PATIENCE = 2  # seconds
 
 
@@ -59,20 +64,14 @@ class Judging(Role):
         if reported or ticking:
             self._tick(now, probe.fresh(PROBE_PATIENCE) if reported else probe.sighting)
         for name, message in messages:
-            stream, standing = self._verdicts.streams[name], self._standings[name]
-            if isinstance(message, Order):
-                self._obey(message, standing, now)
+            if isinstance(message, Report):
+                self._absorb(name, message, now)
             elif isinstance(message, Joined):
-                stream.add_outcomes(message.outcomes)
+                self._verdicts.streams[name].add_outcomes(message.outcomes)
                 self._verdicts.note(name, [])
             else:
-                self._verdicts.note(
-                    name, stream.absorb(message.delta, now) if message.delta else []
-                )
-                standing.offsets |= message.offsets
-                # The replicas wait: for the end of the warm-up, and for room for their reports.
-                self._hurry |= bool(message.delta and message.delta.raw)
-        self._hurry |= bool(messages) and now - (self.last_checkpoint or 0) > 2
+                self._obey(message, self._standings[name], now)
+        self._hurry |= bool(messages) and now - (self.last_checkpoint or 0) > BUSY_SECONDS
         if ticking:
             self._verdicts.review(now, self._offsets())
 
@@ -83,6 +82,7 @@ class Judging(Role):
         for name in changed:
             snapshot = self._verdicts.latest[name]
             self._standings[name].time = snapshot.time
+            self._standings[name].setup = self.shift.setups[name]
             parts[f"snapshot/{name}"] = pack(snapshot)
             parts[f"lens/{name}"] = pack(self._verdicts.streams[name].lens)
         parts |= {f"standing/{name}": pack(it) for name, it in self._standings.items()}
@@ -93,6 +93,15 @@ class Judging(Role):
     def show(self) -> None:
         super().show()
         self.deliveries = self._verdicts.deliveries()
+
+    def _absorb(self, name: str, report: Report, now: float) -> None:
+        delta = report.delta or Delta()
+        if report.setup != self.shift.setups[name]:  # its windows are not ours: only count it
+            windows = [(NO_WINDOW, part) for _, part in delta.windows]
+            delta = replace(delta, windows=windows, clocks={})
+        self._verdicts.note(name, self._verdicts.streams[name].absorb(delta, now))
+        self._standings[name].offsets |= report.offsets
+        self._hurry |= delta.raw is not None  # its sender is waiting for the lens
 
     def _tick(self, now: float, sighting: Sighting | None) -> None:
         for name, settings in self.shift.config.streams.items():

@@ -1,14 +1,17 @@
 """What replicas tell each other. A record's key is the name of its stream."""
 
+import hashlib
 from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 import polars as pl
 
+from monitor.config.stream import StreamSettings
 from monitor.core.batch import Batch
 from monitor.core.health import Outcomes
 from monitor.core.packing import pack, unpack
+from monitor.core.state import opened
 from monitor.core.summariser import Delta
 from monitor.records import Outgoing
 from monitor.service.source import Read
@@ -21,6 +24,7 @@ class Report(msgspec.Struct, tag=True):
 
     delta: Delta | None
     offsets: dict[int, int]  # with this report, the judge has all records before these
+    setup: str = ""  # that the delta was made under; see `setup_of`
 
 
 class Joined(msgspec.Struct, tag=True):
@@ -51,7 +55,13 @@ class Standing(msgspec.Struct):
 
     offsets: dict[int, int] = {}
     time: float | None = None
+    setup: str = ""
     answers: dict[str, str | None] = {}  # to recent orders, by id: why not, or None if done
+
+
+def setup_of(settings: StreamSettings) -> str:
+    """A name for the settings on which the judge and a replica must agree, such as the window."""
+    return hashlib.sha256(pack(opened("", settings, None).setup)).hexdigest()[:12]
 
 
 def addressed(topic: str, stream: str, message: object, partition: int = 0) -> Outgoing:

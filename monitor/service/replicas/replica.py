@@ -6,7 +6,7 @@ import time
 import uuid
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 
 from msgspec.structs import replace
@@ -21,7 +21,7 @@ from monitor.service.forwarding import Write
 from monitor.service.kafka_source import feeds_of
 from monitor.service.replicas.joining import Cache, Joining
 from monitor.service.replicas.judging import Judging
-from monitor.service.replicas.messages import Order, Standing, addressed
+from monitor.service.replicas.messages import Order, Standing, addressed, setup_of
 from monitor.service.replicas.role import Role, Shift
 from monitor.service.replicas.seat import Seat
 from monitor.service.replicas.sharing import Sharing, open_feeds
@@ -44,6 +44,7 @@ class Replica:
         self.commands, self.stop = Commands(), threading.Event()
         self._config, self._client, self._write = config, client, write
         self._layout, self._cache = Layout.of(config), Cache()
+        self._setups = {name: setup_of(settings) for name, settings in config.streams.items()}
         self._name = f"{config.kafka.group}.{uuid.uuid4().hex[:12]}"
         self._asked: dict[str, tuple[Order, Future[str]]] = {}
         self._mirror: Mirror | None = None
@@ -59,9 +60,8 @@ class Replica:
             while not self.stop.is_set() and not self._attempt(self._prepare):
                 pass
             # The owner of the summaries topic's one partition is the judge.
-            self._seat = stack.enter_context(
-                closing(Seat(self._client, topics - {self._layout.state}))
-            )
+            self._seat = Seat(self._client, topics - {self._layout.state})
+            stack.callback(self._seat.close)
             while not self.stop.is_set():
                 self._attempt(self._serve)
             self._drop_mirror()
@@ -118,8 +118,8 @@ class Replica:
             }
             if not self._on_mirror(lambda: mirror.catch_up(in_turn)):
                 return
-            parts = self._config, self._layout, self._client, self._probe, self._write
-            shift = Shift(*parts, mirror, turn, threading.Event())
+            shared = self._config, self._setups, self._layout, self._client, self._probe
+            shift = Shift(*shared, self._write, mirror, turn, threading.Event())
             feeds = open_feeds(shift)
             roles = [make(shift, producers[name]) for name, make in makers.items()]
             log.info("roles: %s; partitions: %d", ", ".join(makers) or "none", len(turn.partitions))
@@ -128,9 +128,12 @@ class Replica:
             while in_turn() and not shift.over.is_set() and open_feeds(shift) == feeds:
                 self._attend(mirror)
                 self._has_worked |= all(role.last_checkpoint for role in roles) and bool(feeds)
-        for role in roles:
-            if role.failure and self._seat.turn is turn:  # else it has only been fenced
-                raise role.failure
+        failures = {name: it.failure for name, it in zip(makers, roles, strict=True) if it.failure}
+        for name in failures:
+            with suppress(Fault):  # aborts what it left open, which every replica is waiting for
+                self._client.producer(f"{self._name}.{name}").close()
+        if failures and self._seat.turn is turn:  # else they have only been fenced
+            raise next(iter(failures.values()))
 
     def _end(self, shift: Shift, threads: list[threading.Thread]) -> None:
         self._roles, self._problem = [], "handing over the partitions"
@@ -175,13 +178,14 @@ class Replica:
         roles, mirror = self._roles, self._mirror
         judge = next((role for role in roles if isinstance(role, Judging)), None)
         read = {it.name: it for role in roles if isinstance(role, Sharing) for it in role.statuses}
-        deliveries = (
-            judge.deliveries if judge else mirror and mirror.get("deliveries", DeliveryView)
-        )
+        published = mirror.get("deliveries", DeliveryView) if mirror else None
         streams = []
         for name in self._config.streams:
             snapshot = mirror.get(f"snapshot/{name}", Snapshot) if mirror else None
             own = read.get(name) or StreamStatus(name=name, lag=None if self._problem else 0)
+            standing = mirror.get(f"standing/{name}", Standing) if mirror else None
+            if roles and not (standing and standing.setup == self._setups[name]):
+                own = replace(own, lag=None, paused="waiting for a judge with the same config")
             streams.append(replace(own, snapshot=snapshot, judge=bool(judge)))
         problems = [self._problem, *(role.source.problem for role in roles if role.source)]
         self.status = Status(
@@ -191,7 +195,7 @@ class Replica:
             last_checkpoint=max((role.last_checkpoint or 0 for role in roles), default=0) or None,
             problem=next(filter(None, problems), None),
             streams=tuple(streams),
-            deliveries=deliveries or DeliveryView(),
+            deliveries=judge.deliveries if judge else published or DeliveryView(),
         )
 
 

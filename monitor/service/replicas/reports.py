@@ -10,7 +10,7 @@ from monitor.core.summariser import Delta
 from monitor.core.summary import Summary, merge, sample_size
 from monitor.core.windows import MOST_OPEN, MOST_OPEN_CELLS, edges
 from monitor.service.merging import Merger
-from monitor.service.replicas.messages import Report
+from monitor.service.replicas.messages import Report, setup_of
 
 RAW_ROWS = 1000  # in one report, and ahead of the other replicas while the baseline is gathered
 MOST_UNJUDGED_BYTES = 64 << 20
@@ -19,7 +19,7 @@ MOST_UNJUDGED_RAW_BYTES = 1 << 20  # raw records are the judge's work, so the le
 
 class Reports:
     def __init__(self, settings: StreamSettings) -> None:
-        self._settings = settings
+        self._settings, self._setup = settings, setup_of(settings)
         self._deltas: list[Delta] = []
         self._reported: dict[int, int] | None = None
         self._ahead: Counter[float] = Counter()  # rows that the judge holds, by their time
@@ -41,9 +41,8 @@ class Reports:
         for index, part in delta.windows:
             assert delta.schema
             start = min(edges(index, self._settings).start, time)
-            self._ahead[start] = min(
-                self._ahead[start] + len(part.sample), sample_size(delta.schema)
-            )
+            rows = self._ahead[start] + len(part.sample)
+            self._ahead[start] = min(rows, sample_size(delta.schema))
 
     def until(
         self,
@@ -58,9 +57,7 @@ class Reports:
         The judge keeps a window open until the slowest partition, now at `others`, is past it,
         and it has room for only so many. Half of that room is divided between the replicas.
         """
-        while self._unjudged and all(
-            judged.get(p, 0) >= at for p, at in self._unjudged[0][0].items()
-        ):
+        while self._unjudged and _covers(judged, self._unjudged[0][0]):
             self._unjudged.popleft()
         most = MOST_UNJUDGED_BYTES if schema else MOST_UNJUDGED_RAW_BYTES
         if sum(size for _, size in self._unjudged) > most:
@@ -68,9 +65,8 @@ class Reports:
         self._ahead = Counter({time: rows for time, rows in self._ahead.items() if time > others})
         if schema is None:
             room = int(RAW_ROWS * share) + 1 - self._ahead.total()
-            return min(
-                max(others, merger.time_after(max(room, 0))), merger.time_after(4 * RAW_ROWS)
-            )
+            allowed = max(others, merger.time_after(max(room, 0)))
+            return min(allowed, merger.time_after(4 * RAW_ROWS))
         window = self._settings.window.seconds
         room = int(schema.rows_in(MOST_OPEN_CELLS, 0, MOST_OPEN_CELLS) * share / 2)
         by_rows = merger.time_after(max(room - self._ahead.total(), 0))
@@ -79,19 +75,21 @@ class Reports:
 
     def take(self, offsets: dict[int, int]) -> list[Report]:
         """Each is of a bounded size, and the last one carries the offsets."""
-        reports = [Report(delta, {}) for delta in _pieces(self._deltas)]
+        reports = [Report(delta, {}, self._setup) for delta in _pieces(self._deltas)]
         if offsets and (reports or offsets != self._reported):
-            reports.append(Report(reports.pop().delta if reports else None, offsets))
+            reports.append(Report(reports.pop().delta if reports else None, offsets, self._setup))
         self._deltas, self._reported = [], offsets
         return reports
 
     def sent(self, offsets: dict[int, int], size: int) -> None:
         # A recreated topic starts again from lower offsets, which the old ones must not outwait.
-        if self._unjudged and any(
-            at < self._unjudged[-1][0].get(p, 0) for p, at in offsets.items()
-        ):
+        if self._unjudged and not _covers(offsets, self._unjudged[-1][0]):
             self._unjudged.clear()
         self._unjudged.append((offsets, size))
+
+
+def _covers(offsets: Mapping[int, int], earlier: Mapping[int, int]) -> bool:
+    return all(offsets.get(p, 0) >= at for p, at in earlier.items())
 
 
 def _pieces(deltas: list[Delta]) -> Iterator[Delta]:

@@ -25,6 +25,7 @@ class Shift:
     """A replica's turn, with the state restored."""
 
     config: Config
+    setups: Mapping[str, str]
     layout: Layout
     client: Client
     probe: Probe

@@ -1,7 +1,6 @@
 """Every replica's role: summarise its partitions for the judge."""
 
 import math
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -26,9 +25,12 @@ from monitor.web.status import StreamStatus
 
 
 def open_feeds(shift: Shift) -> list[Feed]:
-    """Those of the streams whose starting place the judge has fixed."""
-    feeds, parts = feeds_of(shift.config.streams), shift.mirror.parts
-    unready = {feed.stream for feed in feeds if f"begun/{feed.stream}/{feed.topic}" not in parts}
+    """Those of the streams whose starting place the judge has fixed, and sees as we do."""
+    feeds, mirror = feeds_of(shift.config.streams), shift.mirror
+    unready = {it.stream for it in feeds if f"begun/{it.stream}/{it.topic}" not in mirror.parts}
+    for name, setup in shift.setups.items():
+        standing = mirror.get(f"standing/{name}", Standing)
+        unready |= set() if standing and standing.setup == setup else {name}
     return [Feed(feed.stream, feed.topic) for feed in feeds if feed.stream not in unready]
 
 
@@ -44,12 +46,7 @@ class Sharing(Role):
         self._reports = {name: Reports(self._streams[name]) for name in names}
         self._entries: list[Outgoing] = []
         self._lenses: dict[str, Lens] = {}
-        self._summarisers = {
-            name: Summariser.join(
-                [unpack(part, Summariser) for part in self._own("summariser", name)]
-            )
-            for name in names
-        }
+        self._summarisers = {name: self._restored(name) for name in names}
         try:
             for name, intake in self._intakes.items():
                 parts = (self.saved.get(slot) for slot in self._unsent_slots(name))
@@ -76,10 +73,8 @@ class Sharing(Role):
             intake.drain(now, self, partial(self._until, name))
 
     def feed(self, stream: str, batch: Batch, now: float, explain: bool) -> Result:
-        settings = self._streams[stream]
-        delta, result = self._summarisers[stream].feed(
-            batch, self._lenses[stream], settings, explain
-        )
+        settings, lens = self._streams[stream], self._lenses[stream]
+        delta, result = self._summarisers[stream].feed(batch, lens, settings, explain)
         self._reports[stream].add(delta, self._intakes[stream].merger.time)
         if settings.labels.topic:
             self._to_join(stream, "predictions", batch)
@@ -97,7 +92,7 @@ class Sharing(Role):
         for name, intake in self._intakes.items():
             reports, judged = self._reports[name], self.source.progress(name).offsets
             for p in judged if reports.waiting else ():
-                parts[f"summariser/{name}/{p}"] = pack(self._summarisers[name].part(p))
+                parts[self._slot(name, p)] = pack(self._summarisers[name].part(p))
                 parts[f"reached/{name}/{p}"] = pack(intake.merger.time)
             unsent = intake.forwarder.unsent
             for slot in self._unsent_slots(name):
@@ -155,9 +150,14 @@ class Sharing(Role):
     def _partitions(self, topic: str | None) -> list[int]:
         return sorted(p for name, p in self.shift.turn.partitions if name == topic)
 
-    def _own(self, kind: str, stream: str) -> Iterator[bytes]:
-        names = (f"{kind}/{stream}/{p}" for p in self._partitions(self._topic(stream)))
-        return (self.saved[name] for name in names if name in self.saved)
+    def _slot(self, stream: str, partition: int) -> str:
+        return f"summariser/{stream}/{self.shift.setups[stream]}/{partition}"
+
+    def _restored(self, stream: str) -> Summariser:
+        parts = (
+            self.saved.get(self._slot(stream, p)) for p in self._partitions(self._topic(stream))
+        )
+        return Summariser.join([unpack(part, Summariser) for part in parts if part])
 
     def _unsent_slots(self, stream: str) -> list[str]:
         """Unsent records are saved under any one partition, and go to its next owner."""
