@@ -80,7 +80,12 @@ class StreamSettings(Section, frozen=True, kw_only=True):
     @property
     def unfolding(self) -> bool:
         """Whether windows are judged before the stream has shown its seasons."""
-        return self.window.seconds >= 60 and not (self.warmup or self.reference)
+        return self.window.seconds >= 60 and not self.warmup
+
+    def is_sensitive(self, name: str) -> bool:
+        """Whether the field, or an object that holds it, is marked so."""
+        marked = (key for key, field in self.fields.items() if field.sensitive)
+        return any(name == key or name.startswith(f"{key}.") for key in marked)
 
     def windows_in(self, span: Span) -> float:
         """A budget or a reminder as a number of windows."""

@@ -21,6 +21,7 @@ from monitor.core.segments import Segments
 from monitor.core.windows import Window
 
 JOLT = 5.0  # standard errors
+WANDERING = 0.5  # of the reference's variance
 NEGLIGIBLE = 0.005  # the share of a window that cannot move its reading
 
 
@@ -146,6 +147,27 @@ class Baseline(msgspec.Struct, dict=True):
             reading = self._reading(values, window) * theirs
             self.tracker.learn(reading, window.local, Rules.of(settings))
         self.tracker.refit(Rules.of(settings))
+
+    def allow_wandering(self, rows: Rows) -> None:
+        """A number that varies much less in a stretch of the stream than in a shuffled reference
+        must get the rest by wandering. How it does is learned live, about the reference's level."""
+        values, gauge = self.measure(rows), self.gauge
+        places = {
+            name: gauge.location(name) for name in gauge.rulers if len(gauge.rulers[name].knots) > 2
+        }
+        spreads = {
+            n: robust.mean((values[:, c] - robust.mean(values[:, c])) ** 2)
+            for n, c in places.items()
+        }
+        zeros = {n: np.mean(gauge.references[n] == np.median(gauge.references[n])) for n in places}
+        names = {n for n, variance in spreads.items() if variance < WANDERING and zeros[n] < 0.3}
+        self.gauge = msgspec.structs.replace(
+            gauge, memories=gauge.memories | dict.fromkeys(names, 10.0)
+        )
+        levels = self.tracker.anchor[0].copy()
+        self._rechannel(names)
+        for name in names:
+            self.tracker.anchor[0, places[name]] = levels[places[name]]
 
     def conform(self, schema: Schema) -> None:
         if self.segments:

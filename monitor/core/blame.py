@@ -84,9 +84,7 @@ def _account(alarm: Alarm, baseline: Baseline, closed: Sequence[Window]) -> Acco
             units = float(segments.centre[g, j]), float(segments.scale[g, j])
     elif fit := baseline.tracker.fit:
         expected = np.array([fit.expected(window.local)[c] for window in windows])
-        if baseline.tracker.tide and not fit.season[c]:
-            expected[:] = alarm.expected
-        elif not fit.season[c]:
+        if not fit.season[c]:
             fixed = channel.change != "location" or abs(expected[0]) < 0.05
 
     rows, sizes = Rows.join(parts), np.array([len(part) for part in parts])

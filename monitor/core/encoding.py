@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from monitor.config.stream import StreamSettings
+from monitor.config.stream import FieldSettings, StreamSettings
 from monitor.core.arrays import Floats, Ints, Keys, Words, kernel
 from monitor.core.batch import Batch
 from monitor.core.rows import IMPOSSIBLE, MISSING, OUT_OF_RANGE, WRONG_TYPE, Rows
@@ -48,10 +48,10 @@ def encode(batch: Batch, schema: Schema, timezone: str) -> Rows:
 
 def veiled(batch: Batch, settings: StreamSettings) -> Batch:
     """With the text of sensitive fields replaced by its hash, before anything can keep it."""
-    columns = []
-    for name, field in settings.fields.items():
-        kept = (settings.prediction, settings.label, settings.model_version)
-        if field.sensitive and name in batch.frame and name not in kept:
+    columns, kept = [], (settings.prediction, settings.label, settings.model_version)
+    for name in batch.frame.columns if settings.fields else ():
+        if settings.is_sensitive(name) and name not in kept:
+            field = settings.fields.get(name, FieldSettings())
             text = as_text(batch.frame[name])
             if field.type == "text":
                 columns.append(text.str.replace_all(r"\S", "x"))

@@ -50,7 +50,8 @@ class Incident(msgspec.Struct):
     effect: float  # the largest that they have told
     first_offsets: dict[int, int]
     worst: str = ""  # what was said at the largest effect
-    age: int = 0  # windows since it fired
+    age: int = 0  # windows in which it has shown
+    standing: float = 0  # likewise, less half of the others
     shape: set[tuple[str, bool]] = set()  # the fields that moved, and whether up
     linger: int = 0
     patience: int = 0  # windows to wait at the least, since it came back last time
@@ -64,8 +65,15 @@ class Incident(msgspec.Struct):
     def over(self, found: list[Finding] | None) -> bool:
         """Take a window's findings. A relapse belongs to this incident; another change does not."""
         shape = {(finding.field, finding.rising) for finding in found or ()}
-        unrelated = bool(self.lull and shape and not shape & self.shape)
-        self.lull = 0 if found else self.lull + 1
+        # A field may cross its expected course, but one that turns after a real lull is news.
+        fields = {field for field, _ in shape} & {field for field, _ in self.shape}
+        unrelated = (
+            bool(shape and not shape & self.shape) and self.lull > bool(fields) * self.linger / 4
+        )
+        self.lull, self.standing = (
+            (0, self.standing) if found else (self.lull + 1, max(self.standing - 0.5, 0))
+        )
+        self.shape |= set() if unrelated else shape
         return unrelated or self.lull > max(
             self.patience, min(self.linger, LINGER * (self.age + 1))
         )
@@ -162,6 +170,9 @@ class Incidents(msgspec.Struct):
         )
         incident = Incident(blank, set(), 0.0, onset.offsets)
         shape = {(finding.field, finding.rising) for finding in found}
+        incident.shape = shape.union(
+            *(each.shape for each in self.ended if each.key == incident.key)
+        )
         lulls = [
             each.lull for each in self.ended if each.key == incident.key and each.shape & shape
         ]
@@ -177,6 +188,7 @@ def _continue(
     lasts = window and any(not finding.fading for finding in found)
     incident.quiet += window
     incident.age += lasts
+    incident.standing += lasts - (window and not lasts) / 2
     incident.alert = replace(
         before,
         record=now.record,
@@ -210,7 +222,6 @@ def _tell(
     if _largest(found) > incident.effect or not incident.worst:
         incident.worst = incident.alert.summary
     incident.told |= _names(found)
-    incident.shape |= {(finding.field, finding.rising) for finding in found}
     incident.linger = max(incident.linger, *(finding.linger for finding in found))
     incident.effect, incident.quiet = max(incident.effect, _largest(found)), 0
     return incident.alert

@@ -118,7 +118,7 @@ def declared_field(name: str, settings: StreamSettings, width: int) -> Field:
     return Field(
         name,
         scored=name not in (settings.prediction, settings.label),
-        sensitive=declared.sensitive,
+        sensitive=settings.is_sensitive(name),
         low=-math.inf if declared.min is None else declared.min,
         high=math.inf if declared.max is None else declared.max,
         width=width,
@@ -245,7 +245,8 @@ def _number(name: str, values: Floats, partition: Ints) -> str:
     rises, falls = np.sum(steps > 0), np.sum(steps < 0)
     # For a few records anything may rise, but a counter does so in whole and equal steps.
     sure = rises >= SURELY or (rises >= ENOUGH - 1 and whole and np.ptp(steps) == 0)
-    if sure and falls <= 0.01 * rises:
+    # One that starts again and again counts in whole numbers, or it is a signal with a sawtooth.
+    if sure and falls <= (0.01 * rises if whole else 1):
         return "timestamp" if epoch else "counter"
     if whole and distinct >= 0.99 * len(values):
         dense = np.ptp(values) < 1.1 * len(values)  # row numbers, in any order

@@ -85,6 +85,7 @@ class Judge(msgspec.Struct):
     def _judge(self, window: Window, baseline: Baseline, settings: StreamSettings) -> list[Alert]:
         normal, schema, summary = self.normal, self.normal.schema, window.summary
         normal.follow_runs(summary.sample, judging=True)
+        normal.meet_stream(self.windows)
         faults = self._faults(window, baseline, normal.stuck, self.units)
         # A window in which a fault begins or ends is part broken too.
         broken = [fault.field for fault in faults if fault.segment is None]
@@ -103,15 +104,32 @@ class Judge(msgspec.Struct):
             contest = Contest(alarms, faults, reading, baseline, normal.learner, self.windows)
             alarms, found = contest.settle(self.incidents, settings.ordered, masked)
         found = [*faults, *blame.findings(alarms, baseline, self.windows), *found]
-        if concept := self._concept(summary.tally, window, settings):
-            found = [f for f in found if (f.kind, f.field) != ("drift", settings.label)] + concept
+        found = self._with_concept(
+            found, bool(masked & baseline.gauge.rulers.keys()), window, settings
+        )
         faulty = {f.field for f in found if f.kind == "quality" and f.segment is None}
         alerts = self._tell(found + self.newcomers.findings(summary, schema, settings), settings)
 
         baseline.settle(reading, window.local, settings, self._calm, faulty)
         if self._calm and not faulty and masked <= {settings.segment}:
             normal.learn(window, settings, [a.segment for a in self.incidents.active if a.segment])
+        elif not self._calm and not faulty and not self.incidents.of("novelty"):
+            normal.keep_first_time(window, settings)
         return alerts
+
+    def _with_concept(
+        self, found: list[Finding], doubtful: bool, window: Window, settings: StreamSettings
+    ) -> list[Finding]:
+        """A model that is fed false inputs is no worse than it was, and is not judged by them."""
+        own = {name for name in (settings.prediction, settings.label) if name}
+        faults = (f for f in found if f.kind == "quality" and f.field not in own and not f.segment)
+        fed_badly = doubtful or any(fault.effect >= GROSS and fault.field for fault in faults)
+        tally = health.Tally() if fed_badly else window.summary.tally
+        concept = self._concept(tally, window, settings)
+        excused = own if fed_badly else own - {settings.prediction} if concept else set()
+        if fed_badly and self.baseline:
+            self.baseline.tracker.clear(self.baseline.drift_of(own))
+        return [f for f in found if f.kind != "drift" or f.field not in excused] + concept
 
     def glance(self, window: Window, settings: StreamSettings, record: int) -> list[Alert]:
         """Look at the latest part of an open window, for gross faults only."""
@@ -204,7 +222,7 @@ class Judge(msgspec.Struct):
         drifts = (
             each for each in self.incidents.open if each.alert.kind == "drift" and not each.lull
         )
-        lasting = [each.alert for each in drifts if each.age >= settings.accept_after]
+        lasting = [each.alert for each in drifts if each.standing >= settings.accept_after]
         if lasting and settings.unfolding and self.normal.young:
             # It may be the first night or the first weekend, which will pass.
             day = self.windows[-1].local // DAY % 7

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from monitor.config.stream import StreamSettings
 from monitor.core import recent
 from monitor.core.baseline import Baseline
+from monitor.core.drift.seasons import DAY
 from monitor.core.drift.tracker import YOUNG
 from monitor.core.novelty import Learner
 from monitor.core.quality.absence import Absence
@@ -24,6 +25,7 @@ LEAST_TO_SCORE = 100  # records
 LEAST_TO_MEASURE = 100  # values of a field that comes late
 REFRESH = 1.5  # times the history, at which a young stream's novelty model starts afresh
 SEED_AGAIN = 4000  # rows kept for that
+FAIR_GAUGE = 500
 GOOD_GAUGE = 3000  # records; until a gauge is made from this many, it is made again as they come
 
 
@@ -37,6 +39,7 @@ class Normal(msgspec.Struct):
     early_rows: int = 0
     gauged: int = 0  # the rows that the gauge was made from
     seed: list[Rows] = []  # for the first novelty model, and the next ones while seasons unfold
+    unordered: bool = False  # from a reference without an order, and not yet met with the stream
     scored_at: int = 0  # the windows that there were when it was fitted
 
     @property
@@ -81,6 +84,12 @@ class Normal(msgspec.Struct):
         if self.gauged >= GOOD_GAUGE or settings.warmup:
             self.early = None
 
+    def meet_stream(self, windows: Sequence[Window]) -> None:
+        """Once the stream has shown some rows, see what a shuffled reference could not tell."""
+        if self.unordered and self.baseline and len(rows := recent.latest(windows, 30)) >= 30:
+            self.unordered = False
+            self.baseline.allow_wandering(rows)
+
     def follow_runs(self, rows: Rows, judging: bool) -> None:
         """Note which signals stand still, and which segments say nothing."""
         assert self.baseline is not None
@@ -113,6 +122,15 @@ class Normal(msgspec.Struct):
             self._make_baseline(settings).refit(settings)
         if self.gauged >= GOOD_GAUGE or self.early_rows > 8 * GOOD_GAUGE or len(self.early) > 700:
             self.early = None
+
+    def keep_first_time(self, window: Window, settings: StreamSettings) -> None:
+        """Drift on a stream's first day or weekends may be its season, which is nothing novel."""
+        if self.gauged >= FAIR_GAUGE:
+            self.early = None  # to start again from them would be to forget this
+        first_day = self.baseline and self.baseline.tracker.history.seconds < DAY
+        if settings.unfolding and self.young and (first_day or window.local // DAY % 7 >= 5):
+            self._keep_seed(window.summary.sample)
+            self.scored_at = 0
 
     def measure_late_fields(self, windows: Sequence[Window], settings: StreamSettings) -> None:
         """Begin to watch the fields that have by now shown enough values."""

@@ -19,6 +19,7 @@ from monitor.core.alerts import Alert, Result
 from monitor.core.arrays import Floats, Ints, Mask
 from monitor.core.batch import Batch
 from monitor.core.clock import wild
+from monitor.core.drift.channels import Rules
 from monitor.core.encoding import veiled
 from monitor.core.health import Outcomes
 from monitor.core.holding import FIRST_SCORE, beginning
@@ -140,20 +141,23 @@ class Stream:
         if not size:
             needs = f"needs at least {REFERENCE_WINDOWS} records"
             raise UserError(f"the reference {self.settings.reference} {needs}")
-        if not window.seconds or np.isnan(first[0].time).all():
+        ordered = np.mean(np.diff(joined(first).time) >= 0) > 0.8  # False without times too
+        if not (window.seconds and ordered):
             window = Span(records=min(window.records or 500, size))
         trainer = Stream(
             self.name, replace(self.settings, window=window, warmup=Span(records=2**62))
         )
         trainer._open.counted = False  # a training file is a sample, so its volume says nothing
         for batch in itertools.chain(first, rest):
-            trainer.feed(batch)
+            trainer.feed(batch if ordered else replace(batch, time=batch.time * np.nan))
         trainer.finish()
         trainer._judge.end_warmup(trainer.settings)
         if not (trainer._judge.version and trainer.schema.watched):
             raise UserError(f"the reference {self.settings.reference} has no fields to watch")
         self._judge.normal, self._judge.version = trainer._judge.normal, 1
-        self._state.holding = None
+        self._state.holding, self._judge.normal.unordered = None, not ordered
+        if (baseline := self._judge.baseline) and not ordered:
+            baseline.tracker.unfold(Rules.of(self.settings))
 
     def add_outcomes(self, outcomes: Outcomes) -> None:
         self._judge.model.add(outcomes, self.settings)

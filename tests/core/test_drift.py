@@ -63,7 +63,8 @@ def test_seasons_are_learned_and_noon_at_night_is_an_alert():
 @pytest.mark.parametrize("window", ["5m", "1h"])
 def test_with_no_warmup_given_seasons_cost_few_alerts_and_then_none(window):
     ts = times(22, 240)
-    alerts = firing(run({"ts": ts, "load": cycle(ts)}, domain="social", time="ts", window=window))
+    settings = {"domain": "social", "time": "ts", "window": window, "false_alarm": "1y"}
+    alerts = firing(run({"ts": ts, "load": cycle(ts)}, **settings))
     assert len(alerts) <= 2
     assert all(alert.time.timestamp() < MONDAY + 14 * DAY for alert in alerts)
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from monitor.core.alerts import Change
 from monitor.core.arrays import Floats, Ints
-from monitor.core.drift import distances, texts
-from monitor.core.drift.gauge import Gauge
+from monitor.core.drift import distances, robust, texts
+from monitor.core.drift.gauge import LONG_MEMORY, Gauge
 from monitor.core.drift.tokens import among
 from monitor.core.drift.tracker import Alarm
 from monitor.core.findings import Account, amount, percent
@@ -132,16 +132,22 @@ def _location(case: Case) -> Told:
         before = centre + scale * float(
             np.median(ruler.value(case.seen - means[case.window] + case.due))
         )
+    if case.usual is None:
+        before = min(max(before, min(baseline[0], after)), max(baseline[-1], after))
     clause = f"median {amount(after, before)} where {amount(before, after)} is usual"
     return f"{case.name} {case.verb}: {clause}", before, after, None
 
 
 def _spread(case: Case) -> Told:
     after, power = float(np.std(case.values)), 3 if case.gauge.slow(case.name) else 1
-    before = after * (case.expected / case.mean) ** power if case.mean > 0.01 else 0.0
-    if case.fixed or not before:
-        plain = case.usual[1] if case.usual else float(np.std(case.gauge.references[case.name]))
-        before = plain if (after - plain) * case.alarm.shift > 0 else before
+    before = case.usual[1] if case.usual else float(np.std(case.gauge.references[case.name]))
+    if case.gauge.memories[case.name] > LONG_MEMORY or not case.fixed:
+        # Its spread inside a window is only a part of the whole.
+        values = case.rows.numbers[-max(np.sum(case.window == case.window[-1]), 2) :, case.place]
+        after, before = float(np.sqrt(robust.mean((values - robust.mean(values)) ** 2))), 0.0
+    if not before or (after - before) * case.alarm.shift <= 0:
+        now = case.alarm.expected + case.alarm.shift
+        before = after * (max(case.alarm.expected, 0) / now) ** power if now > 0.01 else before
     clause = f"standard deviation {_from_to(before, after)}"
     return f"{case.name} {case.verb}: {clause}", before, after, None
 

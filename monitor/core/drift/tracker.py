@@ -13,16 +13,16 @@ from monitor.core.drift import evidence as ev
 from monitor.core.drift import robust, seasons
 from monitor.core.drift.channels import POWERS, Channel, Reading, Rules, means
 from monitor.core.drift.fit import LEAST_WINDOWS, Fit, fit
+from monitor.core.drift.gradual import FIRST_DAYS, LONGEST_WINDOW, LOOK_BACK, is_gradual
 from monitor.core.drift.history import MOST_WINDOWS, History, room
 from monitor.core.drift.river_detectors import RiverDetectors
-from monitor.core.drift.tide import LASTS, LONGEST_WINDOW, Tide
 
 QUARANTINE = 16  # windows wait this long to be learned, since an alarm comes after its onset
 BLIP = 6  # windows of an incident that was no more than a burst and its recovery
 TESTS = 3  # independent chances of a false alarm that a channel's moving averages amount to
 PINNED_WINDOWS, PINNED_SECONDS = 200, 4 * 7 * seasons.DAY  # a pinned baseline is then complete
 COSTLY = 250_000  # cells of history, beyond which a fit is made less often
-TIDE_NOISE = 1.3  # the tide is itself unsure
+SEASONAL = ("drift", "novelty")  # the kinds that a time of day can account for
 YOUNG = 15 * seasons.DAY  # of history, before which a weekly season cannot be known
 CREEP = {False: 0.25, True: 0.5}  # standard deviations that a pinned or following level may move
 
@@ -52,7 +52,7 @@ class Tracker(msgspec.Struct, dict=True):
     incident: Floats | None = None  # the moments of the windows of an open incident
     blip: int = 0  # its windows
     windows: int = 0  # learned
-    tide: Tide | None = None
+    lately: list[Floats] | None = None  # in the first days, the latest windows' means
     river: RiverDetectors | None = None
 
     @classmethod
@@ -66,14 +66,17 @@ class Tracker(msgspec.Struct, dict=True):
         """`time` is the local time of the window's middle, or NaN."""
         self.moments += _moments(reading)
         self.learned.append(History.of(reading, time))
-        if not self.windows and rules.unfolding and rules.window <= LONGEST_WINDOW:
-            self.tide = Tide(means(reading), np.zeros(len(self.channels)))
-        if self.tide and self.fit is None:  # quicker at first, to find the slope
-            pace = rules.window * max(1, 4 - self.windows / 5)
-            self.tide.follow(means(reading), pace, np.ones(1, bool))
+        if not self.windows:
+            self.unfold(rules)
+        if self.fit is None:
+            self._note(reading)
         self.windows += 1
         if len(self.learned) >= room(len(self.channels)) // 4:
             self._file(rules)
+
+    def unfold(self, rules: Rules) -> None:
+        """The stream's first days begin here."""
+        self.lately = [] if rules.unfolding and rules.window <= LONGEST_WINDOW else None
 
     def refit(self, rules: Rules) -> None:
         self._file(rules)
@@ -86,10 +89,11 @@ class Tracker(msgspec.Struct, dict=True):
         fresh |= (new.season > 0) & (self.history.seconds < YOUNG)  # its week is still filling in
         records = np.maximum(robust.mean(self.history.count), 1e-9)
         known = new.sd[-1] * np.sqrt(new.within / records + new.between)
-        self.anchor = np.where(fresh & new.ready, [level, known], self.anchor)
-        if self.history.seconds >= LASTS:
-            self.tide = None
-        if self.tide is None:
+        renewed = np.array([fresh, fresh | np.isnan(self.anchor[1])]) & new.ready
+        self.anchor = np.where(renewed, [level, known], self.anchor)
+        if self.history.seconds >= FIRST_DAYS:
+            self.lately = None
+        if self.lately is None:
             self._check_creep(new, level - self.anchor[0], rules)
 
     def step(self, reading: Reading, time: float, rules: Rules) -> None:
@@ -105,16 +109,14 @@ class Tracker(msgspec.Struct, dict=True):
             state[ev.BEST] = np.where(state[ev.SHIFT], state[ev.BEST], state[ev.PLAIN + 2])
             raised = self.river.update(state[ev.SCORE]) & ~(self._rises & (state[ev.BEST] < 0))
             raised &= self._effects(self.fit, state[ev.BEST]) >= rules.min_effect
-        if self.tide:  # a stream on the move keeps passing the ends of what it has shown
-            self.clear(self._tails)
-            raised &= ~self._tails
         raised &= state[ev.SHIFT] == 0
+        self._note(reading)
+        if self.lately is not None and raised.any():
+            self._excuse_gradual(raised, np.array(self.lately), self.fit, rules)
         state[ev.SHIFT, raised] = state[ev.BEST, raised]
 
     def settle(self, reading: Reading, time: float, rules: Rules, calm: bool) -> None:
         """Let the baseline have the window, unless it turns out to be part of an incident."""
-        if self.tide:
-            self.tide.follow(means(reading), rules.window, self.state[ev.SHIFT] == 0)
         if not calm:
             if self.incident is None:
                 self.waiting = [_marked(line, suspect=True) for line in self.waiting]
@@ -178,18 +180,10 @@ class Tracker(msgspec.Struct, dict=True):
         self._weigh(state, self.fit, reading, time, rules)
         return self._alarms(state, np.flatnonzero(state[ev.EVIDENCE] >= 1), ev.BEST, time)
 
-    def expected(self, time: float) -> Floats:
-        assert self.fit is not None
-        expected = self.fit.expected(time)
-        if self.tide is None:
-            return expected
-        follows = (self.fit.season == 0) & self._tidal & ~np.isnan(self.tide.level)
-        return np.where(follows, self.tide.level, expected)
-
     def residuals(self, reading: Reading, time: float) -> Floats:
         if self.fit is None:
             return np.full(len(self.channels), np.nan)
-        return np.where(self.fit.ready, means(reading) - self.expected(time), np.nan)
+        return np.where(self.fit.ready, means(reading) - self.fit.expected(time), np.nan)
 
     def clear(self, which: Mask | Ints | list[int]) -> None:
         """Forget what these channels have seen lately, since something else accounts for it."""
@@ -205,7 +199,7 @@ class Tracker(msgspec.Struct, dict=True):
         if self.incident is not None:
             self.moments = np.where(moved & (self.incident[0] > 0), self.incident, self.moments)
         self.history = self.history[~self.history.suspect]
-        self.waiting, self.incident, self.river, self.tide = [], None, None, None
+        self.waiting, self.incident, self.river, self.lately = [], None, None, None
         self.clear(moved)
         self.anchor[0, moved] = np.nan
         self.refit(rules)  # it may have been held at its anchor, away from its history
@@ -226,10 +220,7 @@ class Tracker(msgspec.Struct, dict=True):
         self.anchor = picked(self.anchor, which, np.nan)
         if self.incident is not None:
             self.incident = picked(self.incident, which, 0)
-        if self.tide:
-            self.tide = Tide(
-                picked(self.tide.level, which, np.nan), picked(self.tide.slope, which, 0)
-            )
+        self.lately = self.lately and [picked(line, which, np.nan) for line in self.lately]
         if self.fit:
             self.fit = Fit(*[picked(part, which, 0) for part in msgspec.structs.astuple(self.fit)])
         if (which < 0).any():  # even a pinned baseline must now learn these
@@ -246,16 +237,25 @@ class Tracker(msgspec.Struct, dict=True):
         return np.array([channel.rises for channel in self.channels], bool)
 
     @cached_property
-    def _tidal(self) -> Mask:
-        return np.array([channel.kind in ("drift", "novelty") for channel in self.channels], bool)
-
-    @cached_property
     def _plain(self) -> Mask:
         return np.array([c.change in ("location", "relation") for c in self.channels], bool)
 
-    @cached_property
-    def _tails(self) -> Mask:
-        return np.array([channel.change == "tails" for channel in self.channels], bool)
+    def _note(self, reading: Reading) -> None:
+        if self.lately is not None:
+            kept = self.lately[1 - LOOK_BACK :]
+            self.lately = [*kept, means(reading).astype(np.float32)]
+
+    def _excuse_gradual(self, raised: Mask, lately: Floats, fit: Fit, rules: Rules) -> None:
+        """A field on the move also passes its old ends, and stretches its ruler."""
+        channels = {c: self.channels[c] for c in np.flatnonzero(raised & (fit.season == 0))}
+        gradual = {
+            c
+            for c, it in channels.items()
+            if it.kind in SEASONAL and is_gradual(lately[:, c], rules.window)
+        }
+        moving = {channels[c].field for c in gradual if channels[c].change == "location"}
+        for c, it in channels.items():
+            raised[c] = c not in gradual and not (it.kind == "drift" and it.field in moving)
 
     def _threshold(self, rules: Rules) -> float:
         """The normal score at which all the channels together spend the budget (Bonferroni)."""
@@ -269,7 +269,6 @@ class Tracker(msgspec.Struct, dict=True):
         own = (reading[2] - reading[1] ** 2 / count) / np.maximum(count - 1, 1)
         noise = np.maximum(fit.within, own * (count >= 8) * self._plain) / count
         variance = np.maximum(variance, noise + fit.between * np.minimum(fit.hour_factor(time), 1))
-        variance *= TIDE_NOISE if self.tide else 1
         ev.weigh(
             state,
             self.residuals(reading, time),
@@ -292,7 +291,7 @@ class Tracker(msgspec.Struct, dict=True):
     def _alarms(self, state: Floats, which: Ints, line: int, time: float) -> list[Alarm]:
         if self.fit is None or not len(which):
             return []
-        expected, effects = self.expected(time), self._effects(self.fit, state[line])
+        expected, effects = self.fit.expected(time), self._effects(self.fit, state[line])
         columns = (
             state[line],
             expected,
@@ -320,7 +319,7 @@ class Tracker(msgspec.Struct, dict=True):
         """A level that has crept far from its anchor is wear: go back to the anchor, in alarm."""
         far = self._effects(fit, moved) >= max(CREEP[rules.following], rules.min_effect)
         far &= np.abs(moved) > self._threshold(rules) * self.anchor[1]
-        far &= ~(self._rises & (moved < 0))
+        far &= fit.ready & ~(self._rises & (moved < 0))
         fit.profile[:, far] -= moved[far]
         # Should it recover, only a further move is news again.
         self.anchor[1, far] = 1.5 * np.abs(moved[far]) / self._threshold(rules)
