@@ -23,7 +23,7 @@ METHODS = (
 TEXTBOOK = ("zscore", "pca", "dbscan")  # on the mean and standard deviation, unless told otherwise
 SEE_TARGET = ("zscore", "chebyshev", "tukey", "mad", "cook")  # the others judge only the inputs
 FITTED = 5000  # rows that the methods across fields learn from; a larger file is sampled
-AGREEING = 1 / 3  # of the methods
+AGREEING = 0.4  # of the methods: more than the four rules for one field, which often agree
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from monitor.audit.findings import Findings, Method
 from monitor.core.arrays import Floats
 from monitor.core.novelty.detectors.cook import Cook
 from monitor.core.novelty.detectors.dbscan import Dbscan
+from monitor.core.novelty.detectors.isolation_forest import IsolationForest
 from monitor.core.novelty.detectors.pca import Pca, components
 
 STATISTICS = ("mean", "sd", "min", "q1", "median", "q3", "max")
@@ -107,4 +108,6 @@ def _rule(method: Method) -> str:
     if isinstance(detector, Cook):
         rule = "4/n" if settings.cook == "4/n" else "3 times the mean"
         return f"Cook's distance above {rule} ({detector.most:.3g})"
-    return RULES.get(method.name, f"its strangest {100 * settings.contamination:g}%")
+    if isinstance(detector, IsolationForest):
+        return f"its strangest {100 * settings.contamination:g}%"
+    return RULES.get(method.name, "a score 1.5 IQR above the upper quartile")

@@ -28,7 +28,7 @@ def audit(
     sensitive: Annotated[Text, _flag(FIELDS, "A,B", "Judged, but in no output.")] = None,
     detectors: Annotated[Text, _flag(METHODS, "A,B", "Such as tukey,dbscan.")] = None,
     votes: Annotated[
-        int | None, _flag(METHODS, "N", "Flags that make an outlier. Default: a third.", min=1)
+        int | None, _flag(METHODS, "N", "Flags that make an outlier. Default: 40%.", min=1)
     ] = None,
     robust: Annotated[
         bool,

@@ -1,5 +1,5 @@
 # How fast a domain changes decides how it is watched. Every key is a stream setting, so a stream
-# can override it. The values are a judgement, not a finding.
+# can override it. The detectors were chosen by measurement, and the rest by judgement.
 
 physical:               # sensors, climate, face and voice
   window: 1h
@@ -57,7 +57,7 @@ cyber:                  # threats, advertising
   baseline: following
   accept_after: 120
   novelty:
-    detectors: [neighbours, plane, fringe, zscore, categories, cook, smoothed, hourly]
+    detectors: [neighbours, extremes, categories, cook, smoothed, hourly]
   pages: [quality, novelty, concept]
   retrain:
     when: [concept_drift, input_shift_performance_down, unknown, new_pattern]

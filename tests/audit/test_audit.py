@@ -86,6 +86,22 @@ def test_a_billion_leads_the_outliers_and_leaves_the_kept_statistics(command, pe
     assert "1,000,000,000" in said
 
 
+@pytest.mark.parametrize("planted", [0, 160])
+def test_the_outliers_are_about_as_many_as_there_really_are(command, planted):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2000, 8))
+    x[:planted] += rng.choice([-3, 3], (planted, 8))
+    pl.DataFrame(x).write_csv("table.csv")
+    rows = np.array([each["row"] for each in audited(command, "table.csv")["outliers"]])
+    assert (rows < planted).sum() >= 0.97 * planted
+    assert (rows >= planted).sum() < 30
+
+
+def test_an_object_marked_sensitive_hides_the_fields_inside_it(command, people):
+    people.select("age", pay=pl.struct("income", "rent")).write_ndjson("people.jsonl")
+    assert list(audited(command, "people.jsonl --sensitive pay")["statistics"]) == ["age"]
+
+
 def test_robust_scaling_finds_what_a_billion_hides(command, people):
     people[7, "income"] = 90_000
     people.write_csv("people.csv")

@@ -8,7 +8,7 @@ from monitor.config.load import stream_settings
 from monitor.core.novelty import Learner
 from monitor.core.packing import pack, unpack
 from tests.core.streams import batch_of, start
-from tests.novelty.baselines import Baseline, cut, normals, payments
+from tests.novelty.baselines import Baseline, cut, named, normals, payments
 
 
 def test_an_income_of_a_billion_is_flagged_and_moves_nothing():
@@ -34,6 +34,14 @@ def test_41_after_150_values_between_4_and_6_is_always_flagged(domain):
 
     assert all(last(seed)[1] for seed in range(20))
     assert last(3) == last(3)
+
+
+@pytest.mark.parametrize("share", [0.02, 0.1, 0.5])
+def test_the_scale_of_a_mostly_zero_field_is_steady(share):
+    rng = np.random.default_rng(0)
+    x = rng.exponential(size=(2000, 60)) * (rng.random((2000, 60)) < share)
+    scale = Baseline(named(x), "zscore").model.space.scale
+    assert scale.max() < 3 * scale.min()
 
 
 def attack(n, seed=5):

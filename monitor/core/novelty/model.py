@@ -159,6 +159,7 @@ def _combined(members: tuple[Member, ...], scores: Floats) -> Floats:
     """The harmonic mean of the chances (Wilson, 2019): one sure detector is enough to flag, and
     several that agree count for more."""
     weights = np.log([member.detector.weight for member in members])
+    weights -= weights.max(initial=-np.inf)
     surprises = _surprises(members, scores) + weights[:, None]
     top = surprises.max(axis=0, initial=0)
     combined: Floats = top + np.log(np.maximum(total(np.exp(surprises - top)), 1))

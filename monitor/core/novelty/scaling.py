@@ -7,6 +7,7 @@ from monitor.core.arrays import Floats, Ints
 WINSORISED = 0.02  # of each tail
 NORMAL_WINSORISED_SD = 0.965  # what that leaves of a normal distribution's deviation
 GROSS = 30  # widths of the middle 80%: values beyond are left out, however many there are
+LEAST_SPARSE = 0.5  # of the plain deviation of a mostly constant field: a floor under its scale
 ENOUGH = 2048  # values after which an estimate no longer improves much
 LEAST_GROUP = 3  # values that a group needs for a centre and scale of its own
 CONSTANT = 1e-3  # the scale of a field that never varied, as a share of its value
@@ -60,16 +61,18 @@ def _estimates(table: Floats) -> tuple[Floats, Floats, Ints]:
     low, centre, high = _quantiles(ordered, 0.1, 0.5, 0.9)[..., None]
     ordered -= centre
     usual = high - low
-    if not usual.all():
-        # Mostly one value, such as a refund of 0. The typical departure from it stands in.
+    # In a field that is mostly one value, such as a refund of 0, a quantile may fall on either
+    # side of a cliff. The typical departure from that value is steadier.
+    sparse = 2 * (ordered == 0).sum(axis=-1) > count
+    if sparse.any():
         sizes = np.sort(np.where(ordered == 0, np.nan, np.abs(ordered)))
-        usual = np.where(usual > 0, usual, _quantiles(sizes, 0.5)[0, ..., None])
+        usual = np.maximum(usual, _quantiles(sizes, 0.5)[0, ..., None])
     ordered = np.sort(np.where(np.abs(ordered) > GROSS * usual, np.nan, ordered))
     least, middle, most = _quantiles(ordered, WINSORISED, 0.5, 1 - WINSORISED)[..., None]
     centre += middle
     scale = _deviation(np.clip(ordered, least, most)) / NORMAL_WINSORISED_SD
-    if not scale.all():
-        scale = np.where(scale > 0, scale, _deviation(ordered))
+    if sparse.any():
+        scale = np.maximum(scale, sparse * LEAST_SPARSE * _deviation(ordered))
     # Rounding noise in a constant is no variation.
     return centre[..., 0], np.where(scale > 1e-12 * np.abs(centre[..., 0]), scale, 0), count
 

@@ -1,6 +1,6 @@
 """The classic rules for one field: how far a value lies outside a middle, in some unit."""
 
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -93,6 +93,8 @@ class MedianDeviation(Fences, frozen=True, tag="mad"):
 class Extremes(Fences, frozen=True, tag="extremes"):
     """Each side of each field is measured against the length of its own tail, so a heavy-tailed
     amount does not drown out a spike in a well-behaved field."""
+
+    weight: ClassVar[float] = 0.01  # a safety net: it outvotes the others only for a plain spike
 
     @classmethod
     def fit(cls, training: Training) -> Self:

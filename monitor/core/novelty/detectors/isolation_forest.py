@@ -37,6 +37,9 @@ class IsolationForest(Detector, frozen=True, tag="isolation_forest"):
         # Ordinary records lie near 0.45, so this spreads them over a few units.
         return np.square(4 * self.isolation(points.x)) + self.box.beyond(points.x)
 
+    def limit(self, scores: Floats, contamination: float) -> float:
+        return float(np.quantile(scores, 1 - contamination))
+
 
 def _path_lengths(most: int) -> Floats:
     """For each count of records, the mean depth that a tree would still need to part them."""
