@@ -77,7 +77,7 @@ class Detector(msgspec.Struct, frozen=True, tag_field="detector"):
         return None
 
     def limit(self, scores: Floats, contamination: float) -> float:
-        """The cut-off or, for a method without one, Tukey's upper fence on the baseline's scores."""
+        """The cut-off or, for a method without one, Tukey's upper fence on the scores."""
         low, high = np.quantile(scores, [0.25, 0.75])
         # Where most records are alike the box has no width, and the share presumed bad stands in.
         fence = high + 1.5 * (high - low) if high > low else np.quantile(scores, 1 - contamination)
