@@ -40,19 +40,22 @@ def treated(findings: Findings, source: str) -> tuple[pl.DataFrame, pl.DataFrame
                     column.scatter(places[moved], pl.Series(new[moved]).cast(kind))
                 )
 
+    sensitive = [name for name, field in settings.fields.items() if field.sensitive]
+    frame = frame[[name for name in frame.columns if not covers(sensitive, name)]]
     votes = [
         pl.when(pl.lit(pl.Series(method.flagged))).then(pl.lit(name))
         for name, method in findings.methods.items()
     ]
-    frame = frame.with_columns(
+    marked = frame.with_columns(
         audit_outlier=outliers, audit_methods=pl.concat_str(votes, separator=" ", ignore_nulls=True)
     )
-    if chosen == "weight":
+    # The other treatments add no column, so that the file can serve as a stream's reference.
+    if chosen == "flag":
+        frame = marked
+    elif chosen == "weight":
         frame = frame.with_columns(audit_weight=treatment.weights(findings.excess))
-    sensitive = [name for name, field in settings.fields.items() if field.sensitive]
-    frame = frame[[name for name in frame.columns if not covers(sensitive, name)]]
     removed = outliers & (chosen == "quarantine")
-    return frame.filter(~removed), frame.filter(removed)
+    return frame.filter(~removed), marked.filter(removed)
 
 
 def quarantine_path(path: str) -> str:

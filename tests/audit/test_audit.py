@@ -128,11 +128,12 @@ def test_a_treatment_changes_only_the_outliers(command, people, treatment, incom
         lines("people.csv"),
         lines("out.csv"),
     )
-    assert {i for i, line in enumerate(after) if line["audit_outlier"] == "true"} == odd
     assert all(before[i].items() <= after[i].items() for i in {*range(1000)} - odd)
     assert float(after[RICH]["income"] or 0) == pytest.approx(income, rel=0.03)
     assert after[RICH]["age"] == before[RICH]["age"]
-    if treatment == "weight":
+    if treatment == "flag":
+        assert {i for i, line in enumerate(after) if line["audit_outlier"] == "true"} == odd
+    elif treatment == "weight":
         assert {i for i, line in enumerate(after) if float(line["audit_weight"]) < 1} == odd
 
 
@@ -143,6 +144,13 @@ def test_quarantine_splits_the_file_and_drops_nothing(command, people):
     )
     assert f"{RICH:05}" in held
     assert sorted(kept + held) == people["person_id"].to_list()
+    replayed = command(
+        "replay people.csv --domain fraud --window 100 --reference out.csv --alerts -"
+    )
+    assert (replayed.code, [line for line in replayed.lines if line["kind"] == "quality"]) == (
+        0,
+        [],
+    )
 
 
 @pytest.mark.parametrize(
