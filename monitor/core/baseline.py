@@ -152,22 +152,21 @@ class Baseline(msgspec.Struct, dict=True):
         """A number that varies much less in a stretch of the stream than in a shuffled reference
         must get the rest by wandering. How it does is learned live, about the reference's level."""
         values, gauge = self.measure(rows), self.gauge
-        places = {
-            name: gauge.location(name) for name in gauge.rulers if len(gauge.rulers[name].knots) > 2
-        }
-        spreads = {
-            n: robust.mean((values[:, c] - robust.mean(values[:, c])) ** 2)
-            for n, c in places.items()
-        }
-        zeros = {n: np.mean(gauge.references[n] == np.median(gauge.references[n])) for n in places}
-        names = {n for n, variance in spreads.items() if variance < WANDERING and zeros[n] < 0.3}
+        places, names = {name: gauge.location(name) for name in gauge.rulers}, set()
+        for name, c in places.items():
+            usual, scores = gauge.references[name], values[~np.isnan(values[:, c]), c]
+            if len(scores) < 20 or np.mean(usual == np.median(usual)) > 0.3:
+                continue  # too few values, or mostly one
+            remembers = np.var(np.diff(scores)) < np.var(scores)
+            if np.var(scores) < WANDERING and (remembers or not np.isnan(rows.time).all()):
+                names.add(name)
         self.gauge = msgspec.structs.replace(
             gauge, memories=gauge.memories | dict.fromkeys(names, 10.0)
         )
         levels = self.tracker.anchor[0].copy()
         self._rechannel(names)
         for name in names:
-            self.tracker.anchor[0, places[name]] = levels[places[name]]
+            self.tracker.anchor[:, places[name]] = levels[places[name]], np.nan, 1
 
     def conform(self, schema: Schema) -> None:
         if self.segments:

@@ -73,6 +73,8 @@ class Contest:
         if explained and (not apart or not fields or fields[0] in explained):
             self.baseline.tracker.clear([alarm.index])
             return self.alarms, []
+        if fields and fields[0] in self.baseline.tracker.moving and not self._identical(windows):
+            return self.alarms, []  # an hour of the day that the model has yet to see
         slight = rate < 2 * usual or (
             rate < max(SCATTERED[0], SCATTERED[1] * usual) and not pattern.tight
         )
@@ -100,7 +102,7 @@ class Contest:
         values = rows.numbers[:, schema.places[change.name]]
         low, high = robust.quantiles(values, (0.25, 0.75))
         novel = robust.quantile(np.append(values[rows.novel], np.nan), 0.5)
-        return bool(low - 1.5 * (high - low) < novel < high + 1.5 * (high - low))
+        return bool(low - 2.5 * (high - low) < novel < high + 2.5 * (high - low))
 
     def _pattern(self, windows: Sequence[Window]) -> Pattern:
         strange = Rows.join([window.summary.strange for window in windows[-32:]])

@@ -74,9 +74,11 @@ class Incident(msgspec.Struct):
             (0, self.standing) if found else (self.lull + 1, max(self.standing - 0.5, 0))
         )
         self.shape |= set() if unrelated else shape
-        return unrelated or self.lull > max(
-            self.patience, min(self.linger, LINGER * (self.age + 1))
+        waits = (
+            min(self.linger, LINGER * (self.age + 1)),
+            min(self.patience, 4 * LINGER * (self.age + 1)),
         )
+        return unrelated or self.lull > max(waits)
 
 
 class Incidents(msgspec.Struct):
@@ -194,7 +196,7 @@ def _continue(
         record=now.record,
         time=_when(now.time),
         windows=before.windows + lasts,
-        diagnosis=moment.diagnose(found[0]),
+        diagnosis=moment.diagnose(found[0]) if lasts else before.diagnosis,
         offsets=_offsets(incident.first_offsets, now),
     )
     grown = not _names(found) <= incident.told or _largest(found) > GROWN * incident.effect

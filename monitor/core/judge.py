@@ -86,7 +86,7 @@ class Judge(msgspec.Struct):
         normal, schema, summary = self.normal, self.normal.schema, window.summary
         normal.follow_runs(summary.sample, judging=True)
         normal.meet_stream(self.windows)
-        faults = self._faults(window, baseline, normal.stuck, self.units)
+        faults = self._faults(window, baseline, normal.stuck, self.units, settings.label)
         # A window in which a fault begins or ends is part broken too.
         broken = [fault.field for fault in faults if fault.segment is None]
         masked, self.mending = {*broken, *self.mending, *self.units.doubts}, broken
@@ -113,6 +113,7 @@ class Judge(msgspec.Struct):
         baseline.settle(reading, window.local, settings, self._calm, faulty)
         if self._calm and not faulty and masked <= {settings.segment}:
             normal.learn(window, settings, [a.segment for a in self.incidents.active if a.segment])
+            normal.learn_states(alerts, self.windows, settings)
         elif not self._calm and not faulty and not self.incidents.of("novelty"):
             normal.keep_first_time(window, settings)
         return alerts
@@ -139,7 +140,7 @@ class Judge(msgspec.Struct):
             stuck = self.normal.stuck.peek(rows, baseline.group(rows))
             alarms = baseline.peek(window, settings)
             gross = [a for a in alarms if a.channel.kind == "quality" and a.effect >= GROSS]
-            found = self._faults(window, baseline, stuck, copy.deepcopy(self.units))
+            found = self._faults(window, baseline, stuck, copy.deepcopy(self.units), settings.label)
             found += blame.findings(gross, baseline, [window])
         start = replace(self.timeline.now, time=window.start)
         return self._tell(
@@ -147,13 +148,15 @@ class Judge(msgspec.Struct):
         )
 
     def _faults(
-        self, window: Window, baseline: Baseline, stuck: Stuck, units: Units
+        self, window: Window, baseline: Baseline, stuck: Stuck, units: Units, label: str | None
     ) -> list[Finding]:
         schema = self.normal.schema
         units.follow(
             window.summary.sample, schema, baseline.gauge.ends, partial(baseline.jolt, window.local)
         )
-        return units.findings(schema) + stuck.findings(schema.numbers, baseline.names)
+        frozen = stuck.findings(schema.numbers, baseline.names)
+        # Labels that are all one class for a while are no fault.
+        return units.findings(schema) + [fault for fault in frozen if fault.field != label]
 
     def _concept(
         self, tally: health.Tally, window: Window, settings: StreamSettings

@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from monitor.config.stream import StreamSettings
 from monitor.core import recent
+from monitor.core.alerts import Alert
 from monitor.core.baseline import Baseline
 from monitor.core.drift.seasons import DAY
-from monitor.core.drift.tracker import YOUNG
+from monitor.core.drift.tracker import PINNED_WINDOWS, YOUNG
 from monitor.core.novelty import Learner
 from monitor.core.quality.absence import Absence
 from monitor.core.quality.stuck import Stuck
@@ -122,6 +123,21 @@ class Normal(msgspec.Struct):
             self._make_baseline(settings).refit(settings)
         if self.gauged >= GOOD_GAUGE or self.early_rows > 8 * GOOD_GAUGE or len(self.early) > 700:
             self.early = None
+
+    def learn_states(
+        self, alerts: list[Alert], windows: Sequence[Window], settings: StreamSettings
+    ) -> None:
+        """Early on, a machine's state that has come and gone is one that it had yet to show."""
+        if settings.ordered and self.baseline and self.windows < PINNED_WINDOWS:
+            over = (
+                a for a in alerts if a.kind == "drift" and a.cause == "recovered" and not a.segment
+            )
+            names = {change.name for alert in over for change in alert.features}
+            self.baseline.remake(
+                names & self.baseline.gauge.categories.keys() - {settings.segment or ""},
+                windows,
+                settings,
+            )
 
     def keep_first_time(self, window: Window, settings: StreamSettings) -> None:
         """Drift on a stream's first day or weekends may be its season, which is nothing novel."""

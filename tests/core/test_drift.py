@@ -9,6 +9,7 @@ from tests.core.streams import (
     HOUR,
     MONDAY,
     TIMED,
+    batch_of,
     cycle,
     feed,
     firing,
@@ -231,3 +232,31 @@ def test_an_attack_is_novelty_alone_and_is_never_accepted_unasked():
     alerts = run(columns, accept_after=20, **COUNTED)
     assert [(a.status, a.kind) for a in alerts if a.status != "updated"] == [("firing", "novelty")]
     assert alerts[0].diagnosis == "new_pattern"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_first_mornings_are_quiet_and_a_step_among_them_is_not(seed):
+    ts = times(1.5, 600, seed) + 5 * seed * HOUR
+    columns = {"ts": ts, "load": cycle(ts, seed), **normals(len(ts), seed, "a")}
+    columns["a"][ts >= ts[0] + 30 * HOUR] += 0.5
+    (alert,) = firing(run(columns, time="ts"))
+    assert alert.features[0].name == "a" and 30 * HOUR < alert.time.timestamp() - ts[0] < 32 * HOUR
+
+
+def test_a_valves_other_state_is_learned_from_its_first_showing():
+    n = 40_000
+    valve = np.cumsum(np.random.default_rng(0).random(n) < 0.001) % 2 == 1
+    valve[:3000] = False
+    alerts = run({"valve": valve, **normals(n, names="a")}, domain="physical", window=60)
+    assert len(firing(alerts)) == 1
+
+
+def test_a_shuffled_reference_is_quiet_on_a_slow_signal_and_still_sets_its_level():
+    def alerts(offset):
+        stream = start(domain="physical", window=100, reference="train.csv")
+        stream.learn_from(
+            [batch_of({"x": np.random.default_rng(0).permutation(sensor(30_000, 0.995))})]
+        )
+        return story(feed(stream, {"x": sensor(40_000, 0.995, seed=1) + offset}))
+
+    assert alerts(0) == [] and alerts(3)[0] == ("firing", "drift", "x")

@@ -163,3 +163,21 @@ def test_one_record_an_hour_shows_progress_and_raises_nothing():
         assert hour < 3 or alerts == []
         progress.append(stream.snapshot().warmup_progress)
     assert progress == sorted(progress) and progress[10] > 0 and progress[-1] == 1
+
+
+def test_false_inputs_are_one_incident_whatever_they_do_to_the_model():
+    a, chance = normals(16_000)["a"], np.random.default_rng(1).random(16_000)
+    fault = (np.arange(16_000) >= 12_050) & (np.arange(16_000) < 14_050)
+    truth = 1 / (1 + np.exp(-3 * a))
+    columns = {
+        "a": np.exp(a / 3) * np.where(fault, 100, 1),
+        "p": np.where(fault, 0.99 + a / 1e4, truth),
+    }
+    alerts = run(columns | {"y": (chance < truth) * 1}, prediction="p", label="y", **COUNTED)
+    assert story(alerts) == [("firing", "quality", "a"), ("resolved", "quality", "a")]
+
+
+def test_a_model_that_gives_one_answer_is_stuck():
+    p = np.random.default_rng(0).random(12_000)
+    p[10_000:] = 0.5
+    assert story(run({"p": p}, prediction="p", **COUNTED)) == [("firing", "quality", "p")]

@@ -25,6 +25,7 @@ LINES = SIZES + len(WEIGHTS)
 
 GROSS, LASTING = 4.0, 1 / 8  # standard deviations, in an average with this weight or less
 BACK = 0.4  # of the change, below which a window speaks for recovery
+FADED = 0.35  # of the evidence that an alarm needs
 RECOVERED = 6.0  # the log likelihood ratio that ends an alarm
 MOST_PER_WINDOW = 2.1  # of that, so that it takes three calm windows at the least
 
@@ -70,7 +71,7 @@ def weigh(
             continue
         scale = np.sqrt(window_variance[c])
         z = s[SCORE] = r / scale
-        s[EVIDENCE] = 0.0
+        s[EVIDENCE], reach = 0.0, 1.0  # how far back the strongest average looks
         for j, weight in enumerate(WEIGHTS):
             s[STANDARD + j] += weight * (z - s[STANDARD + j])
             s[PLAIN + j] += weight * (r - s[PLAIN + j])
@@ -89,7 +90,7 @@ def weigh(
                 sure = max(sure, min(abs(average), size) / GROSS)
             evidence = min(sure, size / max(min_effect, 1e-9))
             if evidence > s[EVIDENCE]:
-                s[EVIDENCE], s[BEST] = evidence, shift
+                s[EVIDENCE], s[BEST], reach = evidence, shift, 2 / weight
 
         # Long memory makes each window say less.
         worth = np.sqrt(WEIGHTS[2] / (2 - WEIGHTS[2])) / sd[2, c]
@@ -101,6 +102,8 @@ def weigh(
                 (s[SHIFT] * worth) ** 2 / (scale**2 + abs(s[SHIFT] * jump[c]) / count[c]), 9
             )
             gain = min(weight * (BACK - abs(part) if part < -1 else BACK - part), MOST_PER_WINDOW)
+            if s[EVIDENCE] < FADED:  # a slight change is slow to refute, but not to fade
+                gain = max(gain, 0.5)
             s[RECOVERY] = max(0.0, s[RECOVERY] + gain)
             if s[RECOVERY] == 0 and r:
                 s[SHIFT] += (r - s[SHIFT]) / min(s[AGE], 8)
@@ -113,4 +116,4 @@ def weigh(
                 s[side] = s[side + 1] = 0.0  # what came before is too little to be part of this
             s[side] = max(0.0, s[side] + sign * z * worth - slack)
             s[side + 1] = s[side + 1] + 1 if s[side] else 0.0
-        s[AGE] = max(1.0, s[UP_AGE] if s[BEST] > 0 else s[DOWN_AGE])
+        s[AGE] = max(1.0, min(s[UP_AGE] if s[BEST] > 0 else s[DOWN_AGE], reach))

@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.core.alerts import Change
 from monitor.core.arrays import Floats, Ints
-from monitor.core.drift import distances, robust, texts
+from monitor.core.drift import distances, texts
 from monitor.core.drift.gauge import LONG_MEMORY, Gauge
 from monitor.core.drift.tokens import among
 from monitor.core.drift.tracker import Alarm
@@ -61,6 +61,11 @@ class Case:
     def values(self) -> Floats:
         column = self.rows.numbers[:, self.place]
         return np.sort(column[~np.isnan(column)])
+
+    @property
+    def pooled(self) -> bool:
+        """Whether the rows are of many segments, each with units of its own."""
+        return self.usual is None and self.gauge.schema.segment is not None
 
     @property
     def verb(self) -> str:
@@ -118,6 +123,12 @@ def _shares(case: Case, clause: str, value: str | None = None) -> Told:
 def _location(case: Case) -> Told:
     values, baseline = case.values, case.gauge.references[case.name]
     after, word = float(np.median(values)), "median"
+    if case.pooled:
+        before, size = float(np.median(baseline)), abs(case.mean - case.expected)
+        clause = f"by {size:.2g} standard deviations of a segment"
+        if (after - before) * case.alarm.shift > 0:
+            clause += f", median {_from_to(before, after)}"
+        return f"{case.name} {case.verb} across segments: {clause}", before, after, None
     if case.fixed:
         before = float(np.median(baseline))
         if len(np.unique(baseline)) < 20 or (after - before) * case.alarm.shift <= 0:
@@ -125,13 +136,9 @@ def _location(case: Case) -> Told:
         return f"{case.name} {case.verb}: {word} {_from_to(before, after)}", before, after, None
     # What the median would have been without the change.
     ruler, (centre, scale) = case.gauge.rulers[case.name], case.usual or (0.0, 1.0)
-    if case.usual is None and case.gauge.schema.segment is not None:
-        before = float(np.median(baseline))
-    else:
-        means = np.bincount(case.window, case.seen) / np.maximum(np.bincount(case.window), 1)
-        before = centre + scale * float(
-            np.median(ruler.value(case.seen - means[case.window] + case.due))
-        )
+    means = np.bincount(case.window, case.seen) / np.maximum(np.bincount(case.window), 1)
+    usual = ruler.value(case.seen - means[case.window] + case.due)
+    before = centre + scale * float(np.median(usual))
     if case.usual is None:
         before = min(max(before, min(baseline[0], after)), max(baseline[-1], after))
     clause = f"median {amount(after, before)} where {amount(before, after)} is usual"
@@ -139,17 +146,16 @@ def _location(case: Case) -> Told:
 
 
 def _spread(case: Case) -> Told:
-    after, power = float(np.std(case.values)), 3 if case.gauge.slow(case.name) else 1
-    before = case.usual[1] if case.usual else float(np.std(case.gauge.references[case.name]))
-    if case.gauge.memories[case.name] > LONG_MEMORY or not case.fixed:
-        # Its spread inside a window is only a part of the whole.
-        values = case.rows.numbers[-max(np.sum(case.window == case.window[-1]), 2) :, case.place]
-        after, before = float(np.sqrt(robust.mean((values - robust.mean(values)) ** 2))), 0.0
-    if not before or (after - before) * case.alarm.shift <= 0:
-        now = case.alarm.expected + case.alarm.shift
-        before = after * (max(case.alarm.expected, 0) / now) ** power if now > 0.01 else before
-    clause = f"standard deviation {_from_to(before, after)}"
-    return f"{case.name} {case.verb}: {clause}", before, after, None
+    if case.fixed and not case.pooled and case.gauge.memories[case.name] <= LONG_MEMORY:
+        before, after = float(np.std(case.gauge.references[case.name])), float(np.std(case.values))
+        if (after - before) * case.alarm.shift > 0:
+            clause = f"standard deviation {_from_to(before, after)}"
+            return f"{case.name} {case.verb}: {clause}", before, after, None
+    # Its spread inside a window is only a part of its standard deviation.
+    usual, power = max(case.alarm.expected, 1e-3), 3 if case.gauge.slow(case.name) else 1
+    times = (max(usual + case.alarm.shift, 0) / usual) ** power
+    clause = "where it was steady" if times > 20 else f"{times:.2g} times its usual spread"
+    return f"{case.name} {case.verb}: {clause}", 1.0, times, None
 
 
 def _tails(case: Case) -> Told:

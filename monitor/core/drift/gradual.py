@@ -14,7 +14,7 @@ FIRST_DAYS = 2 * DAY
 LONGEST_WINDOW = 1800  # seconds; twenty longer windows have seen most of a day
 LOOK_BACK = 48  # windows
 # What a step must explain, in variances of the noise: more than a smooth curve, or on top of one.
-INSTEAD, BESIDES = 6.0, 30.0
+INSTEAD, BESIDES = 9.0, 30.0
 
 
 def is_gradual(means: Floats, window: float) -> bool:

@@ -31,6 +31,8 @@ class Seasons(NamedTuple):
 def slot_of(window: float, channels: int) -> int:
     """Seconds in the smallest part of the day that has an expected value of its own."""
     least = max(window, 3600 if channels > MANY_CHANNELS or not window else 0)
+    if least >= 600 and DAY % least == 0:
+        return int(least)
     return next((slot for slot in SLOTS if slot >= least), DAY)
 
 

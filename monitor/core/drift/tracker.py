@@ -45,7 +45,7 @@ class Tracker(msgspec.Struct, dict=True):
     history: History
     moments: Floats
     state: Floats  # see `evidence`
-    anchor: Floats  # each channel's level when it was last agreed on, and how well it was known
+    anchor: Floats  # each channel's agreed level, how well that is known, and 1 if it was given
     fit: Fit | None = None
     learned: list[History] = []  # since the last fit
     waiting: list[History] = []  # in quarantine, or in an open incident
@@ -53,13 +53,14 @@ class Tracker(msgspec.Struct, dict=True):
     blip: int = 0  # its windows
     windows: int = 0  # learned
     lately: list[Floats] | None = None  # in the first days, the latest windows' means
+    moving: set[str] = set()  # and the fields that have been seen to move smoothly
     river: RiverDetectors | None = None
 
     @classmethod
     def of(cls, channels: Sequence[Channel]) -> "Tracker":
         n = len(channels)
         empty = History.of(np.zeros((POWERS, n)), 0)[:0]
-        state, anchor = np.zeros((ev.LINES, n)), np.full((2, n), np.nan)
+        state, anchor = np.zeros((ev.LINES, n)), np.full((3, n), np.nan)
         return cls(list(channels), empty, np.zeros((POWERS + 2, n)), state, anchor)
 
     def learn(self, reading: Reading, time: float, rules: Rules) -> None:
@@ -85,14 +86,20 @@ class Tracker(msgspec.Struct, dict=True):
         old, least = self.fit, math.ceil(0.75 * min(LEAST_WINDOWS, self.windows))
         self.fit = new = fit(self.history, self.moments, self.channels, rules, least)
         level = new.profile.mean(axis=0)
-        fresh = np.isnan(self.anchor[0]) | (new.season != (old or new).season)
-        fresh |= (new.season > 0) & (self.history.seconds < YOUNG)  # its week is still filling in
         records = np.maximum(robust.mean(self.history.count), 1e-9)
-        known = new.sd[-1] * np.sqrt(new.within / records + new.between)
-        renewed = np.array([fresh, fresh | np.isnan(self.anchor[1])]) & new.ready
-        self.anchor = np.where(renewed, [level, known], self.anchor)
+        known, was = (f.sd[-1] * np.sqrt(f.within / records + f.between) for f in (new, old or new))
+        reseasoned = new.season != (old or new).season
+        # Evidence that was gathered against a much rougher fit says nothing about this one.
+        self.clear((reseasoned | (known < 0.6 * was)) & (self.state[ev.SHIFT] == 0))
+        fresh = np.isnan(self.anchor[0]) | reseasoned
+        fresh |= (new.season > 0) & (self.history.seconds < YOUNG)  # its week is still filling in
+        self.anchor[1] = np.where(
+            (fresh | np.isnan(self.anchor[1])) & new.ready, known, self.anchor[1]
+        )
+        self.anchor[0] = np.where(fresh & new.ready & (self.anchor[2] != 1), level, self.anchor[0])
         if self.history.seconds >= FIRST_DAYS:
-            self.lately = None
+            self.lately, self.moving = None, set()
+        new.ready[self._idle_tails(new)] = False
         if self.lately is None:
             self._check_creep(new, level - self.anchor[0], rules)
 
@@ -111,8 +118,8 @@ class Tracker(msgspec.Struct, dict=True):
             raised &= self._effects(self.fit, state[ev.BEST]) >= rules.min_effect
         raised &= state[ev.SHIFT] == 0
         self._note(reading)
-        if self.lately is not None and raised.any():
-            self._excuse_gradual(raised, np.array(self.lately), self.fit, rules)
+        if self.lately is not None:
+            self._excuse_gradual(raised, self.lately, self.fit, rules)
         state[ev.SHIFT, raised] = state[ev.BEST, raised]
 
     def settle(self, reading: Reading, time: float, rules: Rules, calm: bool) -> None:
@@ -199,14 +206,15 @@ class Tracker(msgspec.Struct, dict=True):
         if self.incident is not None:
             self.moments = np.where(moved & (self.incident[0] > 0), self.incident, self.moments)
         self.history = self.history[~self.history.suspect]
+        self.moving = set()
         self.waiting, self.incident, self.river, self.lately = [], None, None, None
         self.clear(moved)
-        self.anchor[0, moved] = np.nan
+        self.anchor[:, moved] = np.nan
         self.refit(rules)  # it may have been held at its anchor, away from its history
         residual = lately.mean - np.array([self.fit.expected(time) for time in lately.time])
         mean = self.history.mean + np.where(moved, robust.mean(residual, lately.count), 0)
         self.history = msgspec.structs.replace(self.history, mean=mean.astype(np.float32))
-        self.anchor[0, moved] = np.nan
+        self.anchor[:, moved] = np.nan
         self.refit(rules)
 
     def rechannel(self, channels: Sequence[Channel], forget: Collection[str] = ()) -> None:
@@ -245,17 +253,26 @@ class Tracker(msgspec.Struct, dict=True):
             kept = self.lately[1 - LOOK_BACK :]
             self.lately = [*kept, means(reading).astype(np.float32)]
 
-    def _excuse_gradual(self, raised: Mask, lately: Floats, fit: Fit, rules: Rules) -> None:
-        """A field on the move also passes its old ends, and stretches its ruler."""
-        channels = {c: self.channels[c] for c in np.flatnonzero(raised & (fit.season == 0))}
-        gradual = {
-            c
-            for c, it in channels.items()
-            if it.kind in SEASONAL and is_gradual(lately[:, c], rules.window)
-        }
-        moving = {channels[c].field for c in gradual if channels[c].change == "location"}
-        for c, it in channels.items():
-            raised[c] = c not in gradual and not (it.kind == "drift" and it.field in moving)
+    def _excuse_gradual(self, raised: Mask, lately: list[Floats], fit: Fit, rules: Rules) -> None:
+        stirring = (self.state[ev.EVIDENCE] >= 0.6) & (self.state[ev.SHIFT] == 0)
+        for c in np.flatnonzero(stirring & (fit.season == 0)):
+            channel = self.channels[c]
+            first = channel.change == "location" and channel.field not in self.moving
+            asked = channel.kind in SEASONAL and (raised[c] or first)
+            if asked and is_gradual(np.array([line[c] for line in lately]), rules.window):
+                raised[c] = False
+                self.moving |= {channel.field} if first and channel.segment is None else set()
+        for c in np.flatnonzero(raised):  # a field on the move stretches its ruler
+            channel = self.channels[c]
+            raised[c] = channel.change != "spread" or channel.field not in self.moving
+
+    def _idle_tails(self, fit: Fit) -> Mask:
+        """A field that has or may have a season passes its old ends every day."""
+        seasonal = {self.channels[c].field for c in np.flatnonzero((fit.season > 0) & self._plain)}
+        unsure = self.lately is not None
+        return np.array(
+            [c.change == "tails" and (unsure or c.field in seasonal) for c in self.channels], bool
+        )
 
     def _threshold(self, rules: Rules) -> float:
         """The normal score at which all the channels together spend the budget (Bonferroni)."""

@@ -43,7 +43,9 @@ class Silence(msgspec.Struct):
         inside = np.sort(window.summary.sample.time)
         longest = float(np.fmax.reduce(np.diff(inside), initial=0))
         gap = 0.0 if before is None else first - before
-        too_long = gap > self.limit(seconds) and self.windows > 0 and not self.told
+        too_long = (
+            gap > self.limit(seconds) and any(length for length, _ in self.gaps) and not self.told
+        )
         self.told &= gap <= self.limit(seconds)
         gaps = [each for each in self.gaps if each[1] > last - FORGOTTEN]
         self.gaps = sorted([*gaps, (max(gap, longest), last)], reverse=True)[: 2 * HABIT]

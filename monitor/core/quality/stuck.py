@@ -47,12 +47,9 @@ class Stuck(msgspec.Struct):
         for g, j in zip(*np.nonzero(self.signals[:, AGE]), strict=True):
             signal, field = self.signals[g, :, j], fields[j]
             tell = partial(_tell, field, float(signal[VALUE]), int(signal[WORST]) + 1)
-            if field.scored:
-                found.append(
-                    Finding(
-                        "quality", field.name, "stuck", 3.0, int(signal[AGE]), tell, segments[g]
-                    )
-                )
+            found.append(
+                Finding("quality", field.name, "stuck", 3.0, int(signal[AGE]), tell, segments[g])
+            )
         return found
 
     def suspects(
