@@ -99,6 +99,10 @@ class Tracker(msgspec.Struct, dict=True):
         self.anchor[0] = np.where(fresh & new.ready & (self.anchor[2] != 1), level, self.anchor[0])
         if self.history.seconds >= FIRST_DAYS:
             self.lately, self.moving = None, set()
+        if self.lately is not None:
+            wanders = (new.between > new.within / records) & (new.sd[2] > 0.6 * new.sd[0])
+            located = (self.channels[c] for c in np.flatnonzero(wanders))
+            self.moving |= {c.field for c in located if c.change == "location" and not c.segment}
         new.ready[self._idle_tails(new)] = False
         if self.lately is None:
             self._check_creep(new, level - self.anchor[0], rules)
@@ -108,7 +112,9 @@ class Tracker(msgspec.Struct, dict=True):
         if self.fit is None:
             return
         state = self.state = np.asfortranarray(self.state)  # a channel at a time is quicker
+        alarmed = np.flatnonzero(state[ev.SHIFT])
         self._weigh(state, self.fit, reading, time, rules)
+        self._follow_location(alarmed)
         raised = state[ev.EVIDENCE] >= 1
         if rules.detector != "ewma":
             if self.river is None or self.river.name != rules.detector:
@@ -247,6 +253,14 @@ class Tracker(msgspec.Struct, dict=True):
     @cached_property
     def _plain(self) -> Mask:
         return np.array([c.change in ("location", "relation") for c in self.channels], bool)
+
+    def _follow_location(self, alarmed: Ints) -> None:
+        """A field that is back in its place is not kept waiting for what only followed from the move."""
+        channels = {c: self.channels[c] for c in alarmed.tolist()}
+        ended = [it for c, it in channels.items() if not self.state[ev.SHIFT, c]]
+        if back := {(it.segment, it.field) for it in ended if it.change == "location"}:
+            theirs = (c for c, it in channels.items() if (it.segment, it.field) in back)
+            self.clear([c for c in theirs if self.state[ev.RECOVERY, c] > 0])
 
     def _note(self, reading: Reading) -> None:
         if self.lately is not None:
