@@ -163,10 +163,10 @@ class Baseline(msgspec.Struct, dict=True):
         self.gauge = msgspec.structs.replace(
             gauge, memories=gauge.memories | dict.fromkeys(names, 10.0)
         )
-        levels = self.tracker.anchor[0].copy()
+        levels = self.tracker.anchor.level
         self._rechannel(names)
-        for name in names:
-            self.tracker.anchor[:, places[name]] = levels[places[name]], np.nan, 1
+        given, anchor = [places[name] for name in names], self.tracker.anchor
+        anchor.level[given], anchor.given[given] = levels[given], True
 
     def conform(self, schema: Schema) -> None:
         if self.segments:

@@ -73,7 +73,8 @@ class Contest:
         if explained and (not apart or not fields or fields[0] in explained):
             self.baseline.tracker.clear([alarm.index])
             return self.alarms, []
-        if fields and fields[0] in self.baseline.tracker.moving and not self._identical(windows):
+        first_days = self.baseline.tracker.first_days
+        if first_days and first_days.moving & {*fields[:1]} and not self._identical(windows):
             return self.alarms, []  # an hour of the day that the model has yet to see
         slight = rate < 2 * usual or (
             rate < max(SCATTERED[0], SCATTERED[1] * usual) and not pattern.tight
@@ -85,13 +86,14 @@ class Contest:
 
     def _identical(self, windows: Sequence[Window]) -> bool:
         """Whether the novel records vary far less than the stream does, in most of its numbers."""
-        gauge, numbers = self.baseline.gauge, windows[-1].summary.strange.numbers
+        gauge = self.baseline.gauge
+        numbers = np.concatenate([window.summary.strange.numbers for window in windows[-32:]])
         spread = np.ptp(robust.quantiles(numbers, (0.25, 0.75)), axis=0)
         usual = {name: np.ptp(np.quantile(v, (0.25, 0.75))) for name, v in gauge.references.items()}
         narrow = [
             spread[gauge.schema.places[name]] < each / 2 for name, each in usual.items() if each
         ]
-        return len(numbers) >= LEAST_NOVEL and len(narrow) > 1 and np.mean(narrow) > 0.5
+        return len(numbers) >= 4 * LEAST_NOVEL and len(narrow) > 1 and np.mean(narrow) > 0.5
 
     def _fringe(self, change: Change) -> bool:
         """Whether the novel values are merely the edge of where the stream is now."""

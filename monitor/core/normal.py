@@ -11,8 +11,8 @@ from monitor.config.stream import StreamSettings
 from monitor.core import recent
 from monitor.core.alerts import Alert
 from monitor.core.baseline import Baseline
+from monitor.core.drift.past import PINNED_WINDOWS
 from monitor.core.drift.seasons import DAY
-from monitor.core.drift.tracker import PINNED_WINDOWS, YOUNG
 from monitor.core.novelty import Learner
 from monitor.core.quality.absence import Absence
 from monitor.core.quality.stuck import Stuck
@@ -56,7 +56,7 @@ class Normal(msgspec.Struct):
 
     @property
     def young(self) -> bool:
-        return self.baseline is None or self.baseline.tracker.history.seconds < YOUNG
+        return self.baseline is None or self.baseline.tracker.past.young
 
     def warm_up(self, window: Window, settings: StreamSettings) -> None:
         if self.learner is None or settings.unfolding:
@@ -143,7 +143,7 @@ class Normal(msgspec.Struct):
         """Drift on a stream's first day or weekends may be its season, which is nothing novel."""
         if self.gauged >= FAIR_GAUGE:
             self.early = None  # to start again from them would be to forget this
-        first_day = self.baseline and self.baseline.tracker.history.seconds < DAY
+        first_day = self.baseline and self.baseline.tracker.past.history.seconds < DAY
         if settings.unfolding and self.young and (first_day or window.local // DAY % 7 >= 5):
             self._keep_seed(window.summary.sample)
             self.scored_at = 0

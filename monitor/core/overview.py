@@ -6,7 +6,7 @@ import numpy as np
 
 from monitor.config.stream import StreamSettings
 from monitor.core.drift import seasons
-from monitor.core.drift.tracker import YOUNG
+from monitor.core.drift.past import YOUNG
 from monitor.core.inference import covers
 from monitor.core.normal import PATIENCE, WARMUP_RECORDS, WARMUP_WINDOWS
 from monitor.core.snapshot import FieldView, Snapshot
@@ -87,5 +87,5 @@ def _notes(state: State, settings: StreamSettings) -> Iterator[str]:
                 f"A history of {have:,} windows is too short to support a budget of one false "
                 f"alarm in {budget:,.0f}, so the thresholds rest on a model for now."
             )
-        if 3600 < baseline.tracker.history.seconds < YOUNG:
+        if 3600 < baseline.tracker.past.history.seconds < YOUNG:
             yield "Seasons are being learned: daily ones take two days, weekly ones two weeks."

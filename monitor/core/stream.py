@@ -20,6 +20,7 @@ from monitor.core.arrays import Floats, Ints, Mask
 from monitor.core.batch import Batch
 from monitor.core.clock import wild
 from monitor.core.drift.channels import Rules
+from monitor.core.drift.first_days import FirstDays
 from monitor.core.encoding import veiled
 from monitor.core.health import Outcomes
 from monitor.core.holding import FIRST_SCORE, beginning
@@ -157,7 +158,7 @@ class Stream:
         self._judge.normal, self._judge.version = trainer._judge.normal, 1
         self._state.holding, self._judge.normal.unordered = None, not ordered
         if (baseline := self._judge.baseline) and not ordered:
-            baseline.tracker.unfold(Rules.of(self.settings))
+            baseline.tracker.first_days = FirstDays.of(Rules.of(self.settings))
 
     def add_outcomes(self, outcomes: Outcomes) -> None:
         self._judge.model.add(outcomes, self.settings)

@@ -1,8 +1,12 @@
 """One window's step for every channel: weigh its residual, raise an alarm, or see it recover."""
 
+from typing import TypeVar
+
 import numpy as np
 
 from monitor.core.arrays import Floats, Mask, kernel
+
+Size = TypeVar("Size", float, Floats)
 
 # The weight of the newest window in each of a channel's moving averages: from one window alone,
 # for abrupt change, to about a hundred, for slight change.
@@ -44,9 +48,10 @@ def surprise(z: float, jump: float, freedom: float) -> float:
 
 
 @kernel
-def effect(shift: float, variance: float, jump: float) -> float:
+def effect(shift: Size, variance: Size, jump: Size) -> Size:
     """A change in standard deviations of one record, halfway between before and after."""
-    return float(abs(shift) / np.sqrt(variance + jump * abs(shift) / 2))
+    size: Size = np.abs(shift) / np.sqrt(variance + jump * np.abs(shift) / 2)
+    return size
 
 
 @kernel

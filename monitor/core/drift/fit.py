@@ -9,7 +9,7 @@ import numpy as np
 from monitor.core.arrays import Floats, Ints, Mask, kernel
 from monitor.core.drift import robust, seasons
 from monitor.core.drift.channels import Channel, Rules
-from monitor.core.drift.evidence import WEIGHTS, surprise
+from monitor.core.drift.evidence import WEIGHTS, effect, surprise
 from monitor.core.drift.history import History
 
 LEAST_WINDOWS = 20  # before a channel that joined late is judged
@@ -30,11 +30,24 @@ class Fit(msgspec.Struct, frozen=True):
     hourly: Floats  # the variance's factor, by hour of the day
     within: Floats  # a window's variance is within / records + between
     between: Floats
+    noise: Floats  # within / records, for the average window
     jump: Floats  # how far one record can move a sum: 0 for a normal variable, 1 for a rare event
     variance: Floats  # of one record, for the size of an effect
     sd: Floats  # of each moving average of the standardised residuals
     freedom: Floats  # degrees of freedom of each `sd`
     wildness: Floats  # how much further each has strayed, again and again, than all that allows
+
+    @property
+    def level(self) -> Floats:
+        return np.asarray(self.profile.mean(axis=0))
+
+    @property
+    def doubt(self) -> Floats:
+        """How far the slowest moving average strays, in the channel's own units."""
+        return np.asarray(self.sd[-1] * np.sqrt(self.noise + self.between))
+
+    def effects(self, shift: Floats) -> Floats:
+        return effect(shift, self.variance + 1e-30, self.jump)
 
     def expected(self, time: float) -> Floats:
         result: Floats = self.profile[_line(time, 7 * seasons.DAY, len(self.profile))]
@@ -52,7 +65,7 @@ def _line(time: float, period: int, lines: int) -> int:
 def fit(
     history: History, moments: Floats, channels: Sequence[Channel], rules: Rules, least: int
 ) -> Fit:
-    """`moments` is the sum of the readings, then the squares within windows and their freedom."""
+    """A channel is ready once it has had `least` windows."""
     within, jump, variance = _record_noise(moments, channels)
     usual = history[~history.suspect]
     flat = _centre(usual.mean, usual.count)
@@ -79,9 +92,9 @@ def fit(
 
     ready = (robust.count(residual) >= least) | (usual.windows @ (usual.count > 0) >= least)
     profile = (season.profile + level).astype(np.float32)
-    return Fit(
-        ready, season.kind, profile, hourly, within, between, jump, variance, sd, freedom, wildness
-    )
+    usual_noise = within / np.maximum(robust.mean(usual.count), 1e-9)
+    window = within, between, usual_noise
+    return Fit(ready, season.kind, profile, hourly, *window, jump, variance, sd, freedom, wildness)
 
 
 def _record_noise(moments: Floats, channels: Sequence[Channel]) -> tuple[Floats, Floats, Floats]:

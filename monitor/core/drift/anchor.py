@@ -1,0 +1,43 @@
+"""Where each channel's level was last agreed to be. A baseline that learns cannot creep far from it."""
+
+import msgspec
+import numpy as np
+
+from monitor.core.arrays import Floats, Ints, Mask, picked
+from monitor.core.drift.channels import Rules
+from monitor.core.drift.fit import Fit
+
+CREEP = {False: 0.25, True: 0.5}  # standard deviations that a pinned or following level may move
+FURTHER = 1.5  # once a move has been reported, only one this many times as large is news again
+
+
+class Anchor(msgspec.Struct):
+    level: Floats  # NaN until there is one
+    doubt: Floats  # its standard error
+    given: Mask  # by a reference, and so not renewed when a season is found
+
+    @classmethod
+    def of(cls, channels: int) -> "Anchor":
+        return cls(np.full(channels, np.nan), np.full(channels, np.nan), np.zeros(channels, bool))
+
+    def renew(self, which: Mask, fit: Fit) -> None:
+        """Take these levels from the fit, and any that are still unknown."""
+        which = which | np.isnan(self.level)
+        self.doubt = np.where((which | np.isnan(self.doubt)) & fit.ready, fit.doubt, self.doubt)
+        self.level = np.where(which & fit.ready & ~self.given, fit.level, self.level)
+
+    def lift(self, which: Mask) -> None:
+        self.level[which], self.given[which] = np.nan, False
+
+    def hold(self, fit: Fit, rises: Mask, threshold: float, rules: Rules) -> Floats:
+        """Put the levels that have crept too far back where they were. Returns their moves."""
+        moved = fit.level - self.level
+        far = fit.effects(moved) >= max(CREEP[rules.following], rules.min_effect)
+        far &= (np.abs(moved) > threshold * self.doubt) & fit.ready & ~(rises & (moved < 0))
+        fit.profile[:, far] -= moved[far]
+        self.doubt[far] = FURTHER * np.abs(moved[far]) / threshold
+        return np.where(far, moved, 0)
+
+    def rechannel(self, which: Ints) -> "Anchor":
+        level, doubt = (picked(each, which, np.nan) for each in (self.level, self.doubt))
+        return Anchor(level, doubt, picked(self.given, which, False))
