@@ -1,4 +1,4 @@
-"""Seeded streams of ten numbers for the drift benchmark: healthy kinds, and changes to put in them."""
+"""Seeded streams of ten numbers for the drift benchmark: healthy kinds, and changes to them."""
 
 from collections.abc import Callable
 

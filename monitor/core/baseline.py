@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.config.stream import StreamSettings
 from monitor.core.arrays import Floats, Ints, Mask, Words
-from monitor.core.drift import robust
+from monitor.core.drift import numbers, robust
 from monitor.core.drift.channels import Reading, Rules, read
 from monitor.core.drift.gauge import Gauge
 from monitor.core.drift.tracker import Alarm, Tracker
@@ -152,17 +152,16 @@ class Baseline(msgspec.Struct, dict=True):
         """A number that varies much less in a stretch of the stream than in a shuffled reference
         must get the rest by wandering. How it does is learned live, about the reference's level."""
         values, gauge = self.measure(rows), self.gauge
-        places, names = {name: gauge.location(name) for name in gauge.rulers}, set()
+        places, clumps = {name: gauge.location(name) for name in gauge.rulers}, {}
         for name, c in places.items():
             usual, scores = gauge.references[name], values[~np.isnan(values[:, c]), c]
             if len(scores) < 20 or np.mean(usual == np.median(usual)) > 0.3:
                 continue  # too few values, or mostly one
-            remembers = np.var(np.diff(scores)) < np.var(scores)
-            if np.var(scores) < WANDERING and (remembers or not np.isnan(rows.time).all()):
-                names.add(name)
-        self.gauge = msgspec.structs.replace(
-            gauge, memories=gauge.memories | dict.fromkeys(names, 10.0)
-        )
+            clump = float(numbers.clumps(scores[:, None], np.zeros(len(scores), int))[0])
+            if np.var(scores) < WANDERING and (clump > 1 or not np.isnan(rows.time).all()):
+                clumps[name] = clump
+        names, memories = {*clumps}, gauge.memories | dict.fromkeys(clumps, float(len(rows)))
+        self.gauge = msgspec.structs.replace(gauge, clumps=gauge.clumps | clumps, memories=memories)
         levels = self.tracker.anchor.level
         self._rechannel(names)
         given, anchor = [places[name] for name in names], self.tracker.anchor

@@ -1,4 +1,4 @@
-"""Where each channel's level was last agreed to be. A baseline that learns cannot creep far from it."""
+"""Where each channel's level was last agreed to be, so that learning cannot carry it off."""
 
 import msgspec
 import numpy as np

@@ -36,21 +36,21 @@ class FirstDays(msgspec.Struct):
     def review(self, fit: Fit, channels: Sequence[Channel]) -> None:
         """A field may be on the move without ever surprising its fit."""
         wanders = (fit.between > fit.noise) & (fit.sd[2] > 0.6 * fit.sd[0])
-        found = (channels[c] for c in np.flatnonzero(wanders))
+        found = (channels[c] for c in np.flatnonzero(wanders).tolist())
         self.moving |= {c.field for c in found if c.change == "location" and not c.segment}
 
     def excuse(
         self, raised: Mask, stirring: Mask, channels: Sequence[Channel], window: float
     ) -> None:
         """Take back the alarms that the time of day could account for."""
-        for c in np.flatnonzero(stirring):
+        for c in np.flatnonzero(stirring).tolist():
             channel = channels[c]
             first = channel.change == "location" and channel.field not in self.moving
             asked = channel.kind in ("drift", "novelty") and (raised[c] or first)
             if asked and _is_gradual(np.array([line[c] for line in self.means]), window):
                 raised[c] = False
                 self.moving |= {channel.field} if first and channel.segment is None else set()
-        for c in np.flatnonzero(raised):  # a field on the move stretches its ruler
+        for c in np.flatnonzero(raised).tolist():  # a moving field stretches its ruler
             raised[c] = channels[c].change != "spread" or channels[c].field not in self.moving
 
     def rechannel(self, which: Ints) -> None:

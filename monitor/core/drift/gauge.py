@@ -15,7 +15,7 @@ from monitor.core.drift.numbers import Ruler
 from monitor.core.drift.texts import Text
 from monitor.core.drift.tokens import among
 from monitor.core.drift.vectors import Vector
-from monitor.core.order import SMOOTHING
+from monitor.core.novelty.detectors.smoothed import SMOOTHING
 from monitor.core.rows import MISSING, Rows
 from monitor.core.schema import Schema
 
@@ -167,7 +167,7 @@ class Gauge(msgspec.Struct, frozen=True, dict=True):
         if channel.kind == "quality":
             return 1.0
         if channel.change == "tails" and self.memories[channel.field] > ANY_MEMORY:
-            return 0.0  # it reaches its tails by wandering or in bursts, which its location already tells
+            return 0.0  # it reaches its tails by wandering or in bursts, as its location tells
         if channel.change in ("tails", "spread") and len(self.rulers[channel.field].knots) <= 2:
             return 0.0  # a flag has a location and nothing else
         return 1 / max(
