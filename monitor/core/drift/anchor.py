@@ -23,7 +23,8 @@ class Anchor(msgspec.Struct):
     def renew(self, which: Mask, fit: Fit) -> None:
         """Take these levels from the fit, and any that are still unknown."""
         which = which | np.isnan(self.level)
-        self.doubt = np.where((which | np.isnan(self.doubt)) & fit.ready, fit.doubt, self.doubt)
+        unsure = which | self.given | np.isnan(self.doubt)
+        self.doubt = np.where(unsure & fit.ready, fit.doubt, self.doubt)
         self.level = np.where(which & fit.ready & ~self.given, fit.level, self.level)
 
     def lift(self, which: Mask) -> None:
