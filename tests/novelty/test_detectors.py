@@ -54,6 +54,12 @@ def test_extremes_sees_a_spike_beside_a_heavy_tail():
     assert not Baseline(columns, "zscore").score(spike)[1].any()
 
 
+@pytest.mark.parametrize("domain", ["physical", "fraud", "cyber"])
+def test_each_ensemble_flags_seven_deviations_in_one_field_of_100(domain):
+    later = normals(200, 100, seed=1) | {"x42": np.tile([7.0, -7.0], 100)}
+    assert Baseline(normals(1000, 100), domain=domain).score(later)[1].all()
+
+
 def test_an_unseen_value_is_novel_only_where_new_values_are_rare():
     baseline, usual = Baseline(payments(3000)), cut(payments(9, seed=3), 0, 1)
     assert not baseline.score(usual | {"merchant": ["new"]})[1].any()

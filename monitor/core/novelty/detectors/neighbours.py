@@ -11,7 +11,7 @@ from monitor.core.novelty.kernels import interpolate, nearest, single, total
 from monitor.core.novelty.space import Points
 
 PROTOTYPES, NEIGHBOURS = 192, 4
-GRID = np.linspace(-3, 3, 17)  # normal scores at which each field's quantiles are taken
+GRID = np.linspace(-3, 3, 31)  # normal scores at which each field's quantiles are taken
 BEYOND = np.array([1, 7, 63, 10_000])  # deviations outside the baseline's range; log scale there
 MISMATCH = 1.0  # the distance between two values of a category
 RARITY = 0.5  # the distance added for each unit of a value's rarity
