@@ -94,7 +94,7 @@ class Extremes(Fences, frozen=True, tag="extremes"):
     """Each side of each field is measured against the length of its own tail, so a heavy-tailed
     amount does not drown out a spike in a well-behaved field."""
 
-    weight: ClassVar[float] = 0.001  # a safety net: it outvotes the others only for a plain spike
+    weight: ClassVar[float] = 0.01  # a safety net: it outvotes the others only for a plain spike
 
     @classmethod
     def fit(cls, training: Training) -> Self:
