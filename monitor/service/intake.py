@@ -1,5 +1,6 @@
 """One stream's way through the loop: decode, merge the partitions, feed, and pass records on."""
 
+import dataclasses
 import logging
 import math
 from collections import deque
@@ -43,6 +44,7 @@ class Intake:
         self._decoders = {self._topic: Decoder(settings, config.schema_registry)}
         if labels := settings.labels.topic:
             self._decoders[labels] = Decoder(label_settings(settings), config.schema_registry)
+        self._routed = bool(settings.outliers.topic or settings.outliers.cleaned_topic)
         self._undecoded: deque[Read] = deque()
         self._outage: str | None = None
         self._paused: str | None = None
@@ -69,13 +71,11 @@ class Intake:
         progress = self._source.progress(self.name)
         limit = min(self._limit(progress, now), until())
         if not self._paused and (released := self.merger.release(limit)):
-            settings, (records, batch) = self._settings, released
-            routed = bool(settings.outliers.topic or settings.outliers.cleaned_topic)
-            result = engine.feed(self.name, batch, now, explain=routed)
-            outgoing += dead_letters(settings, records, batch)
-            if routed:
+            records, batch = released
+            result = engine.feed(self.name, batch, now, explain=self._routed)
+            if self._routed:
                 lens, read = engine.lens(self.name), self._decoders[self._topic].read
-                outgoing += outliers.route(settings, records, batch, result, lens, read)
+                outgoing += outliers.route(self._settings, records, batch, result, lens, read)
         for topic in self._decoders:
             self._source.hold(self.name, topic, self._backlog(topic, len(progress.offsets)))
         self.forwarder.send(outgoing)
@@ -107,7 +107,7 @@ class Intake:
         )
 
     def _decode(self, now: float, engine: Engine) -> list[Outgoing]:
-        """Labels need no merging, and are fed at once."""
+        """Returns the dead letters. Labels need no merging, and are fed at once."""
         letters: list[Outgoing] = []
         while self._undecoded:
             _, topic, records = self._undecoded[0]
@@ -118,11 +118,14 @@ class Intake:
                 break
             self._undecoded.popleft()
             self._outage = None
-            if topic == self._topic:
-                self.merger.add(records, batch, now)
-            else:
+            letters += dead_letters(replace(self._settings, topic=topic), records, batch)
+            if topic != self._topic:
                 engine.feed_labels(self.name, batch)
-                letters += dead_letters(replace(self._settings, topic=topic), records, batch)
+            elif self._routed:
+                self.merger.add(records, batch, now)
+            else:  # the bytes are most of the memory, and nothing more needs them
+                bare = dataclasses.replace(records, values=(), keys=(), headers=())
+                self.merger.add(bare, batch, now)
         return letters
 
     def _limit(self, progress: Progress, now: float) -> float:

@@ -1,6 +1,5 @@
 """The process around the loop: Kafka, the state, the HTTP server and the signals."""
 
-import gc
 import logging
 import signal
 from contextlib import ExitStack, closing
@@ -11,6 +10,7 @@ from monitor.config.root import Config
 from monitor.kafka.client import connect
 from monitor.kafka.probe import Probe
 from monitor.kafka.writer import Writer
+from monitor.service import memory
 from monitor.service.kafka_source import KafkaSource, feeds_of
 from monitor.service.single import Service
 from monitor.state.store import Store
@@ -24,9 +24,7 @@ log = logging.getLogger(__name__)
 
 def serve_kafka(config: Config) -> None:
     """Until SIGTERM or SIGINT."""
-    # A batch is many thousand short-lived objects, each of which counts towards a collection.
-    gc.freeze()
-    gc.set_threshold(100_000)
+    memory.tend()
     client, feeds = connect(config.kafka), feeds_of(config.streams)
     with ExitStack() as stack:
         write = stack.enter_context(closing(Writer(client))).write
