@@ -129,3 +129,22 @@ def test_replay_names_a_field_that_the_labels_lack(tmp_path):
     assert done.returncode == 2
     assert "'id'" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_fraud_so_rare_that_most_windows_have_none(tmp_path):
+    rng, n = np.random.default_rng(1), 130_000
+    second, fraud = np.cumsum(rng.exponential(5, n)), rng.random(n) < 0.005
+    caught = rng.random(n) < np.where(second > 5 * 86_400, 0.4, 0.8)
+    called = np.where(fraud, caught, rng.random(n) < 0.003)
+    known = second + rng.exponential(np.where(called, 1800, 20_000))
+    start_of = {"id": np.arange(n), "t": 1_772_409_600 + second}
+    pl.DataFrame(start_of | {"p": called * 1}).write_csv(tmp_path / "calls.csv")
+    labels = pl.DataFrame(start_of | {"t": 1_772_409_600 + known, "y": fraud * 1})
+    labels.sample(fraction=0.9, seed=1).write_csv(tmp_path / "labels.csv")
+    flags = (
+        "--domain fraud --time t --prediction p --label y --id id --labels labels.csv --alerts -"
+    )
+    command = [sys.executable, "-m", "monitor", "replay", "calls.csv", *flags.split()]
+    output = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout
+    first = json.loads(output.splitlines()[0])
+    assert first["kind"] == "concept" and first["time"] > "2026-03-07"

@@ -104,7 +104,9 @@ class Gauge(msgspec.Struct):
         if len(usable) < size or not ripe[-1].window.judging:
             return []
         usable = usable[:size]
-        self.warm = self.usual = total(cohort.table for cohort in usable)
+        self.warm = total(cohort.table for cohort in usable)
+        span = (each for each in ripe if usable[0].first <= each.first <= usable[-1].first)
+        self.usual = total(cohort.table for cohort in span)
         self.usual_windows, self.judged = size, usable[-1].last
         self.learned = (usable[0].first, self.judged)
         if context.model.task == "regression":
@@ -121,7 +123,11 @@ class Gauge(msgspec.Struct):
     def _step(self, cohort: Cohort, context: Context) -> None:
         self.judged, window = cohort.last, cohort.window
         reading = self._reading(cohort.table, context)
-        if self.tracker is None or not reading[0, 0]:
+        if self.tracker is None:
+            return
+        if not reading[0, 0]:  # its predictions still count, or a rare class would seem common
+            if self.usual_windows < RECENT and self._alarm() is None and not window.frozen:
+                self.usual += cohort.table
             return
         fair = self._fair(cohort.table, context)
         if fair:
@@ -171,7 +177,9 @@ class Gauge(msgspec.Struct):
 
         Neither labels that are still to come nor a change in the mix of classes can make it so.
         """
-        recent = total(cohort.table for cohort, _ in self._history(context)[-alarm.age :])
+        first = self._history(context)[-alarm.age :][0][0].first
+        taken = context.ledger.until(self.judged)[-RECENT:]
+        recent = total(cohort.table for cohort in taken if cohort.first >= first)
         if recent.labelled < FEWEST_LABELS:
             return False
         before, after = (self._reading(t, context)[:, alarm.index] for t in (self.usual, recent))
