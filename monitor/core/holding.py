@@ -11,7 +11,7 @@ from monitor.core.arrays import Floats
 from monitor.core.batch import Batch
 from monitor.core.clock import wild
 from monitor.core.inference import joined
-from monitor.core.normal import PATIENCE, WARMUP_RECORDS, WARMUP_WINDOWS
+from monitor.core.judging.normal import PATIENCE, WARMUP_RECORDS, WARMUP_WINDOWS
 
 FIRST_SCORE = 1000  # records after which they are scored, by default
 MOST_HELD = 5000

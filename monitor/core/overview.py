@@ -8,7 +8,7 @@ from monitor.config.stream import StreamSettings
 from monitor.core.drift import seasons
 from monitor.core.drift.past import YOUNG
 from monitor.core.inference import covers
-from monitor.core.normal import PATIENCE, WARMUP_RECORDS, WARMUP_WINDOWS
+from monitor.core.judging.normal import PATIENCE, WARMUP_RECORDS, WARMUP_WINDOWS
 from monitor.core.snapshot import FieldView, Snapshot
 from monitor.core.state import State
 

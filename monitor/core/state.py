@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from monitor.config.stream import StreamSettings
 from monitor.core.clock import Clock
 from monitor.core.holding import Holding
-from monitor.core.judge import Judge
-from monitor.core.normal import Normal
+from monitor.core.judging.judge import Judge
+from monitor.core.judging.normal import Normal
 from monitor.core.order import Order
 from monitor.core.packing import unpack
 from monitor.core.schema import Schema

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from monitor.config.stream import StreamSettings
 from monitor.config.values import Span
-from monitor.core import overview, state, views
+from monitor.core import overview, state
 from monitor.core.alerts import Alert, Result
 from monitor.core.arrays import Floats, Ints, Mask
 from monitor.core.batch import Batch
@@ -25,7 +25,8 @@ from monitor.core.encoding import veiled
 from monitor.core.health import Outcomes
 from monitor.core.holding import FIRST_SCORE, beginning
 from monitor.core.inference import infer, joined, revised
-from monitor.core.normal import WARMUP_WINDOWS
+from monitor.core.judging import views
+from monitor.core.judging.normal import WARMUP_WINDOWS
 from monitor.core.novelty import Model
 from monitor.core.order import Order
 from monitor.core.packing import pack
