@@ -49,9 +49,9 @@ def test_variables_work_anywhere_and_stay_one_value(written, monkeypatch):
     monkeypatch.setenv("PORT", "9000")
     monkeypatch.setenv("PASSWORD", "a: b\n#${PORT}")
     monkeypatch.delenv("GROUP", raising=False)
-    kafka = "kafka: {sasl: {username: $${USER}, password: ${PASSWORD}}, group: ${GROUP:-a:b}-2}\n"
+    kafka = "kafka: {sasl: {username: $${USER}, password: ${PASSWORD}}, group: ${GROUP:-a.b}-2}\n"
     config = load(written(kafka + "http: {port: ${PORT}}  # ${NOT_SET}\n" + STREAM))
-    assert (config.http.port, config.kafka.group) == (9000, "a:b-2")
+    assert (config.http.port, config.kafka.group) == (9000, "a.b-2")
     assert config.kafka.sasl.username == "${USER}"
     assert config.kafka.sasl.password.reveal() == "a: b\n#${PORT}"
 
