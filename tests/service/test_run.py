@@ -10,6 +10,8 @@ from tests.service.records import STREAM, payments
 
 @pytest.mark.parametrize("client", ["kafka-python", "librdkafka"])
 def test_shuttle_data_is_judged_and_survives_a_kill(kafka, monitors, client):
+    if client == "librdkafka" and not kafka.real:
+        pytest.skip("this client asks a controller about topics, and the mock has none")
     from river.datasets import Shuttle
 
     readings = list(Shuttle())

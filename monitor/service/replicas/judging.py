@@ -20,12 +20,11 @@ from monitor.service.source import Read
 from monitor.service.verdicts import Verdicts
 
 ANSWERS_KEPT = 50
-BUSY_SECONDS = 2  # between checkpoints while reports come, since their senders wait for room
 PROBE_PATIENCE = 2  # seconds
 
 
 class Judging(Role):
-    pace = Pace(calm=5, busy=5, share=0.1)
+    pace = Pace(calm=2, busy=2, share=0.1)  # the other replicas wait on what it has saved
     deliveries = DeliveryView()
 
     def work(self) -> None:
@@ -71,7 +70,6 @@ class Judging(Role):
                 self._verdicts.note(name, [])
             else:
                 self._obey(message, self._standings[name], now)
-        self._hurry |= bool(messages) and now - (self.last_checkpoint or 0) > BUSY_SECONDS
         if ticking:
             self._verdicts.review(now, self._offsets())
 

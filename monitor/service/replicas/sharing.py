@@ -23,6 +23,9 @@ from monitor.service.replicas.topics import JOIN_PARTITIONS
 from monitor.service.source import Read
 from monitor.web.status import StreamStatus
 
+REPORT_SECONDS = 0.25
+MOST_REPORTS_A_SECOND = 40  # of a stream, from all replicas: the judge is one process
+
 
 def open_feeds(shift: Shift) -> list[Feed]:
     """Those of the streams whose starting place the judge has fixed, and sees as we do."""
@@ -35,13 +38,13 @@ def open_feeds(shift: Shift) -> list[Feed]:
 
 
 class Sharing(Role):
-    pace = Pace(calm=0.25, busy=0.25, share=0.2)
     statuses: tuple[StreamStatus, ...] = ()
 
     def work(self) -> None:
         shift, feeds = self.shift, open_feeds(self.shift)
         source, names = self.open(feeds, self.saved), dict.fromkeys(feed.stream for feed in feeds)
-        self._streams = shift.config.streams
+        seconds = max(REPORT_SECONDS, self._fleet() / MOST_REPORTS_A_SECOND)
+        self.pace, self._streams = Pace(seconds, seconds, share=0.1), shift.config.streams
         self._intakes = {name: Intake(name, shift.config, source, shift.write) for name in names}
         self._reports = {name: Reports(self._streams[name]) for name in names}
         self._entries: list[Outgoing] = []
@@ -106,6 +109,13 @@ class Sharing(Role):
     def show(self) -> None:
         super().show()
         self.statuses = tuple(it.status(self.last_progress) for it in self._intakes.values())
+
+    def _fleet(self) -> float:
+        """About how many replicas there are, going by this one's share of the partitions."""
+        sighting = self.shift.probe.sighting
+        topics = {} if sighting is None else sighting.topics
+        total = sum(len(it.end) for name, it in topics.items() if name != self.shift.layout.state)
+        return total / len(self.shift.turn.partitions)
 
     def _until(self, stream: str) -> float:
         """The others' pace is in the state: where they are, and whether that is the end."""
