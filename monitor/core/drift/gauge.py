@@ -15,7 +15,6 @@ from monitor.core.drift.numbers import Ruler
 from monitor.core.drift.texts import Text
 from monitor.core.drift.tokens import among
 from monitor.core.drift.vectors import Vector
-from monitor.core.novelty.detectors.smoothed import SMOOTHING
 from monitor.core.rows import MISSING, Rows
 from monitor.core.schema import Schema
 
@@ -131,8 +130,7 @@ class Gauge(msgspec.Struct, frozen=True, dict=True):
     def memory(self) -> float:
         """Of the stream as a whole: between its typical field's and its slowest one's."""
         memories = [*self.memories.values()] or [1.0]
-        smoothed = 1 / SMOOTHING if self.schema.ordered else 1
-        return max(float(np.sqrt(max(memories) * np.median(memories))), smoothed)
+        return float(np.sqrt(max(memories) * np.median(memories)))
 
     @cached_property
     def lacking(self) -> list[str]:

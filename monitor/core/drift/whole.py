@@ -11,6 +11,13 @@ NOVELTY = Channel("", "novelty", kind="novelty", share=True, rises=True)
 WHOLE = [VOLUME, REJECTED, NOVELTY]
 
 
+def novel_run(window: Window) -> float:
+    """How many novel records in a row there are, on average."""
+    novel = window.summary.sample.novel
+    count = np.count_nonzero(novel)
+    return float(count / (count - np.count_nonzero(novel[1:] & novel[:-1]))) if count else 1.0
+
+
 def read_whole(window: Window, clump: float = 1.0) -> Reading:
     """`clump` is how many novel records tend to come in a run."""
     summary, reading = window.summary, np.zeros((POWERS, len(WHOLE)))

@@ -13,7 +13,7 @@ from monitor.core.drift import numbers, robust
 from monitor.core.drift.channels import Reading, Rules, read
 from monitor.core.drift.gauge import Gauge
 from monitor.core.drift.tracker import Alarm, Tracker
-from monitor.core.drift.whole import WHOLE, read_whole
+from monitor.core.drift.whole import WHOLE, novel_run, read_whole
 from monitor.core.judging.recent import rows_of
 from monitor.core.judging.segments import Segments
 from monitor.core.rows import Rows
@@ -241,7 +241,9 @@ class Baseline(msgspec.Struct, dict=True):
             values[np.ix_(own, self._fields[0, :width] == name)] = np.nan
 
     def _reading(self, values: Floats, window: Window) -> Reading:
-        return np.hstack([read(values) * self.gauge.worth, read_whole(window, self.gauge.memory)])
+        # In an ordered stream, a run of novel readings is one event.
+        clump = max(self.gauge.memory, novel_run(window) if self.gauge.schema.ordered else 1)
+        return np.hstack([read(values) * self.gauge.worth, read_whole(window, clump)])
 
     @property
     def _trackers(self) -> list[Tracker]:

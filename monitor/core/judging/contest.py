@@ -10,7 +10,7 @@ from monitor.core.alerts import Change
 from monitor.core.drift import robust
 from monitor.core.drift.channels import Reading, means, read
 from monitor.core.drift.tracker import Alarm
-from monitor.core.drift.whole import NOVELTY
+from monitor.core.drift.whole import NOVELTY, novel_run
 from monitor.core.findings import Account, Finding, percent
 from monitor.core.judging import recent
 from monitor.core.judging.baseline import Baseline
@@ -22,6 +22,7 @@ from monitor.core.windows import Window
 
 LEAST_NOVEL = 5  # records, for a novelty incident
 SCATTERED = (0.02, 5.0)  # outliers unlike each other must be this share, and this many times usual
+RUN = 2.0  # novel readings in a row, on average, from which they are a signal's move
 LAST = 16  # records at a window's end, which show whether the whole stream has moved
 
 
@@ -59,10 +60,7 @@ class Contest:
 
         pattern = self._pattern(windows)
         fields = [change.name for change in pattern.changes]
-        last = np.concatenate([window.summary.sample.novel for window in self.closed[-LAST:]])
-        everyone = max(rate, last[-min(LAST, 2 * novel) :].mean()) > 0.5
-        apart = not ordered and (not everyone or (novel >= 50 and self._identical(windows)))
-        apart = apart and not (len(fields) == 1 and self._fringe(pattern.changes[0]))
+        apart = self._apart(windows, pattern, novel, rate, ordered)
         lone_value = len(fields) == 1 and any(a.channel.change == "unseen" for a in self.alarms)
         caused = self._caused() if apart and not (lone_value or incidents.of("drift")) else []
         standing = [a for a in self.alarms if a not in caused]
@@ -76,13 +74,27 @@ class Contest:
         first_days = self.baseline.tracker.first_days
         if first_days and first_days.moving & {*fields[:1]} and not self._identical(windows):
             return self.alarms, []  # an hour of the day that the model has yet to see
-        slight = rate < 2 * usual or (
-            rate < max(SCATTERED[0], SCATTERED[1] * usual) and not pattern.tight
-        )
+        # Drift of any kind makes a few more records novel.
+        many = rate >= max(SCATTERED[0], SCATTERED[1] * usual)
+        slight = not many and (rate < 2 * usual or not pattern.tight or drift)
         if slight or (not apart and (alarm.age < 3 or len(fields) <= 1 or drift)):
             return self.alarms, []
         self.baseline.tracker.clear([a.index for a in caused if a.channel.segment is None])
         return standing, [finding]
+
+    def _apart(
+        self, windows: Sequence[Window], pattern: Pattern, novel: int, rate: float, ordered: bool
+    ) -> bool:
+        """Whether the novel records are a group apart, and not the stream itself on the move."""
+        if len(pattern.changes) == 1 and self._fringe(pattern.changes[0]):
+            return False
+        last = np.concatenate([window.summary.sample.novel for window in self.closed[-LAST:]])
+        everyone = max(rate, last[-min(LAST, 2 * novel) :].mean()) > 0.5
+        if ordered:  # a signal that has moved is novel many readings in a row
+            return (
+                not everyone and novel_run(windows[-1]) < RUN and self.baseline.gauge.memory < RUN
+            )
+        return not everyone or (novel >= 50 and self._identical(windows))
 
     def _identical(self, windows: Sequence[Window]) -> bool:
         """Whether the novel records vary far less than the stream does, in most of its numbers."""
