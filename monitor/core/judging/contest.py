@@ -9,8 +9,9 @@ import numpy as np
 from monitor.core.alerts import Change
 from monitor.core.drift import robust
 from monitor.core.drift.channels import Reading, means, read
+from monitor.core.drift.gauge import LONG_MEMORY
 from monitor.core.drift.tracker import Alarm
-from monitor.core.drift.whole import NOVELTY, novel_run
+from monitor.core.drift.whole import NOVELTY
 from monitor.core.findings import Account, Finding, percent
 from monitor.core.judging import recent
 from monitor.core.judging.baseline import Baseline
@@ -22,7 +23,6 @@ from monitor.core.windows import Window
 
 LEAST_NOVEL = 5  # records, for a novelty incident
 SCATTERED = (0.02, 5.0)  # outliers unlike each other must be this share, and this many times usual
-RUN = 2.0  # novel readings in a row, on average, from which they are a signal's move
 LAST = 16  # records at a window's end, which show whether the whole stream has moved
 
 
@@ -79,7 +79,7 @@ class Contest:
         slight = not many and (rate < 2 * usual or not pattern.tight or drift)
         if slight or (not apart and (alarm.age < 3 or len(fields) <= 1 or drift)):
             return self.alarms, []
-        self.baseline.tracker.clear([a.index for a in caused if a.channel.segment is None])
+        self.baseline.tracker.clear([a.index for a in caused])
         return standing, [finding]
 
     def _apart(
@@ -90,10 +90,13 @@ class Contest:
             return False
         last = np.concatenate([window.summary.sample.novel for window in self.closed[-LAST:]])
         everyone = max(rate, last[-min(LAST, 2 * novel) :].mean()) > 0.5
-        if ordered:  # a signal that has moved is novel many readings in a row
-            return (
-                not everyone and novel_run(windows[-1]) < RUN and self.baseline.gauge.memory < RUN
-            )
+        if self.baseline.segments:  # or all of some segments
+            rows = recent.rows_of(windows[-8:])
+            group = self.baseline.group(rows)
+            sizes, novels = np.bincount(group), np.bincount(group, rows.novel)
+            everyone |= 2 * novels[(2 * novels > sizes) & (sizes >= 3)].sum() > novels.sum()
+        if ordered:  # a slow signal that strays is novel for a while, and then back
+            return not everyone and self.baseline.gauge.memory < LONG_MEMORY
         return not everyone or (novel >= 50 and self._identical(windows))
 
     def _identical(self, windows: Sequence[Window]) -> bool:
@@ -135,9 +138,10 @@ class Contest:
     def _caused(self) -> list[Alarm]:
         """The drift alarms that are mostly the doing of the novel records."""
         drifts = [a for a in self.alarms if a.channel.kind == "drift" and a.channel.field]
+        drifts = [a for a in drifts if a.channel.segment is None]
         rows = self.closed[-1].summary.sample
         if not drifts or np.mean(rows.novel) > 0.9:
             return drifts
         others = means(read(self.baseline.measure(rows[~rows.novel])))
         theirs = means(self.reading)[: len(others)] - others
-        return [a for a in drifts if a.channel.segment or not theirs[a.index] / a.shift < 0.5]
+        return [a for a in drifts if not theirs[a.index] / a.shift < 0.5]
