@@ -31,6 +31,7 @@ class Outgoing(NamedTuple):
     value: bytes | None
     key: bytes | None = None
     headers: Headers = ()
+    partition: int | None = None  # None: by its key
 
 
 class Lazy(Sequence[T]):
