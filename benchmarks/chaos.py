@@ -78,11 +78,11 @@ class Trial:
 
     def step(self, step: int, fault: str) -> float:
         """Returns the seconds from the fault until all of the step's records are in the verdict."""
-        self.wait(lambda: self.working())
+        victim = self.chance.choice(self.wait(self.working))
         with ThreadPoolExecutor(1) as pool:
             flow = pool.submit(self.flow, step)
             time.sleep(self.chance.uniform(0, (SLICES - 2) * SLICE_SECONDS))
-            victim, struck = self.chance.choice(self.working()), time.monotonic()
+            struck = time.monotonic()
             self.strike(fault, victim)
             flow.result()
         self.wait(lambda: counted(self.fleet) >= self.data.before(step + 1))
@@ -128,7 +128,7 @@ class Trial:
     def working(self) -> list[Monitor]:
         return [it for it in self.fleet if (it.url or it.listening()) and it.ready()]
 
-    def wait(self, condition) -> None:
+    def wait(self, condition):
         def checked():
             ended = [it.log() for it in self.fleet if it.process.poll() is not None]
             assert not ended, f"a monitor ended by itself:\n{ended[0]}"
@@ -136,7 +136,7 @@ class Trial:
             with suppress(httpx.TransportError):  # from one that is ending, as the next look shows
                 return condition()
 
-        until(checked, 120, lambda: "\n".join(it.log()[-3000:] for it in self.fleet))
+        return until(checked, 120, lambda: "\n".join(it.log()[-3000:] for it in self.fleet))
 
     def said(self, topic: str) -> tuple[dict[str, str], set[str]]:
         """The field that each incident blames, by its id, and the retraining ids."""

@@ -1,7 +1,9 @@
 """What the monitor needs from a Kafka client. Every call returns or raises in bounded time."""
 
 import os
+import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import Future
 from typing import NamedTuple, Protocol
 
 from monitor.config.kafka import KafkaSettings, TlsSettings
@@ -126,3 +128,24 @@ def connect(settings: KafkaSettings) -> Client:
 def protocol(settings: KafkaSettings) -> str:
     wire = "SSL" if settings.tls else "PLAINTEXT"
     return f"SASL_{wire}" if settings.sasl else wire
+
+
+def within_transaction_timeout(call: Callable[[], None]) -> None:
+    """Both libraries can wait for ever to end a transaction, as after a broker's restart.
+
+    The call is then left behind, and the next producer with the same id makes it harmless.
+    """
+    outcome: Future[None] = Future()
+
+    def attempt() -> None:
+        try:
+            call()
+            outcome.set_result(None)
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=attempt, name="transaction", daemon=True).start()
+    try:
+        outcome.result(TRANSACTION_SECONDS)
+    except TimeoutError:
+        raise Fault("a transaction did not end in time") from None

@@ -1,11 +1,9 @@
 """The client seam on kafka-python."""
 
 import logging
-import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -63,20 +61,6 @@ def _faults() -> Iterator[None]:
         raise kind(str(cause or error)) from error
     except Exception as error:  # codecs, sockets and the library's own checks raise all kinds
         raise client.Fault(str(error) or type(error).__name__) from error
-
-
-def _bounded(call: Callable[[], object], seconds: float) -> None:
-    """For the transactional calls, which have no timeout of their own."""
-    outcome: Future[object] = Future()
-
-    def attempt() -> None:
-        try:
-            outcome.set_result(call())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=attempt, daemon=True).start()
-    outcome.result(seconds)
 
 
 def _marks(offsets: Offsets) -> dict[Any, Any]:
@@ -256,7 +240,7 @@ class Producer:
         if too_large := self.write(records):
             raise client.Fault(f"a record is too large for the topic {too_large[0].topic}")
         with _faults():
-            _bounded(finish, TRANSACTION_SECONDS)
+            client.within_transaction_timeout(finish)
 
     def close(self) -> None:
         with suppress(errors.KafkaError):  # it flushes first, and raises if anything is left

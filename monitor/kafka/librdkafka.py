@@ -249,10 +249,11 @@ class Producer:
         self._producer.begin_transaction()
         if too_large := self.write(records):
             raise client.Fault(f"a record is too large for the topic {too_large[0].topic}")
+        client.within_transaction_timeout(partial(self._finish, _marks(offsets), turn))
+
+    def _finish(self, marks: list[TopicPartition], turn: Turn | None) -> None:
         if turn:
-            self._producer.send_offsets_to_transaction(
-                _marks(offsets), turn.proof, TRANSACTION_SECONDS
-            )
+            self._producer.send_offsets_to_transaction(marks, turn.proof, TRANSACTION_SECONDS)
         self._producer.commit_transaction(TRANSACTION_SECONDS)
 
     def close(self) -> None:
