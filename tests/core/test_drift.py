@@ -260,12 +260,3 @@ def test_a_shuffled_reference_is_quiet_on_a_slow_signal_and_still_sets_its_level
         return story(feed(stream, {"x": sensor(40_000, 0.995, seed=1) + offset}))
 
     assert alerts(0) == [] and alerts(3)[0] == ("firing", "drift", "x")
-
-
-def test_lone_strange_readings_among_ordered_ones_are_novelty_and_a_step_is_drift():
-    spikes, step = normals(12_000, names="abcd"), normals(12_000, names="abcd")
-    for name in "ab":
-        spikes[name][10_000::15] += 9
-        step[name][10_070:] += 9
-    kinds = [[a.kind for a in firing(run(c, domain="physical", **COUNTED))] for c in (spikes, step)]
-    assert kinds == [["novelty"], ["drift"]]

@@ -112,3 +112,10 @@ def test_accepting_a_segments_new_level_ends_its_incident_for_good():
     feed(stream, pumps(25_000, 10)[1])
     assert len(firing(feed(stream, shifted(1)))) == len(stream.accept()) == 1
     assert feed(stream, shifted(2)) == []
+
+
+def test_one_segments_shift_is_not_taken_for_an_attack():
+    pump, columns = pumps(50_000, 5)
+    columns["s0"][(pump == 1) & (np.arange(50_000) >= 40_000)] += 6
+    alerts = firing(run(columns, **SETTINGS | {"domain": "fraud"}))
+    assert [(alert.kind, alert.segment) for alert in alerts] == [("drift", "pump 1")]

@@ -9,7 +9,6 @@ import numpy as np
 from monitor.core.alerts import Change
 from monitor.core.drift import robust
 from monitor.core.drift.channels import Reading, means, read
-from monitor.core.drift.gauge import LONG_MEMORY
 from monitor.core.drift.tracker import Alarm
 from monitor.core.drift.whole import NOVELTY
 from monitor.core.findings import Account, Finding, percent
@@ -60,7 +59,8 @@ class Contest:
 
         pattern = self._pattern(windows)
         fields = [change.name for change in pattern.changes]
-        apart = self._apart(windows, pattern, novel, rate, ordered)
+        # In an ordered stream, strange readings also unsettle the levels of those that follow.
+        apart = not ordered and self._apart(windows, pattern, novel, rate)
         lone_value = len(fields) == 1 and any(a.channel.change == "unseen" for a in self.alarms)
         caused = self._caused() if apart and not (lone_value or incidents.of("drift")) else []
         standing = [a for a in self.alarms if a not in caused]
@@ -82,9 +82,7 @@ class Contest:
         self.baseline.tracker.clear([a.index for a in caused])
         return standing, [finding]
 
-    def _apart(
-        self, windows: Sequence[Window], pattern: Pattern, novel: int, rate: float, ordered: bool
-    ) -> bool:
+    def _apart(self, windows: Sequence[Window], pattern: Pattern, novel: int, rate: float) -> bool:
         """Whether the novel records are a group apart, and not the stream itself on the move."""
         if len(pattern.changes) == 1 and self._fringe(pattern.changes[0]):
             return False
@@ -95,8 +93,6 @@ class Contest:
             group = self.baseline.group(rows)
             sizes, novels = np.bincount(group), np.bincount(group, rows.novel)
             everyone |= 2 * novels[(2 * novels > sizes) & (sizes >= 3)].sum() > novels.sum()
-        if ordered:  # a slow signal that strays is novel for a while, and then back
-            return not everyone and self.baseline.gauge.memory < LONG_MEMORY
         return not everyone or (novel >= 50 and self._identical(windows))
 
     def _identical(self, windows: Sequence[Window]) -> bool:
