@@ -171,17 +171,18 @@ def test_an_unknown_option_is_named(section):
         client_of(section | {"options": {"fetch_maximum": 1}}).admin()
 
 
-def test_a_slow_poller_joins_and_is_given_added_partitions(real_kafka, client):
+def test_a_slow_poller_joins_and_is_given_added_partitions(real_kafka, client, monkeypatch):
     """The broker delays the first rebalance, so that it ends between two polls."""
     topic, turns = real_kafka.topic(2), [None]
 
     def has(partitions):
         member.poll(0)
-        time.sleep(0.3)
+        time.sleep(1.5)
         return turns[-1] and turns[-1].partitions == {(topic, p) for p in range(partitions)}
 
     with closing(client.member([topic], turns.append)) as member:
-        until(lambda: has(2))
+        monkeypatch.setattr("monitor.kafka.kafka_python.REQUEST_MS", 0)  # a poll that never waits
+        until(lambda: has(2), 30)
         real_kafka.grow(topic, 3)
         until(lambda: has(3))
 
