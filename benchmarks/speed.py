@@ -76,14 +76,25 @@ class Bench:
         yield times("replay of JSON Lines, whole process", rate, self.river_loop, 10)
 
     def engine(self) -> Iterator[Figure]:
-        whole = Batch.of(self.frame, time=EPOCH + SECONDS_APART * np.arange(self.records))
-        for count in (JUDGED, self.records):
-            stream, began = Stream("s", stream_settings({"domain": "fraud"})), time.process_time()
-            for start in range(0, count, BATCH):
-                stream.feed(whole.slice(start, min(start + BATCH, count)))
-            rate = count / (time.process_time() - began)
+        rate = self.engine_rate(self.frame)
         yield times("the engine alone, on columns, a core", rate, self.river_loop, 20)
         yield Figure("the same", f"{rate:,.0f} records/s", "500,000", rate >= 500_000)
+
+    def segments(self) -> Iterator[Figure]:
+        pump = np.random.default_rng(0).integers(0, 400, self.records)
+        frame = self.frame.with_columns(pump=pl.Series(pump).cast(pl.String) + "p")
+        plain, split = self.engine_rate(frame), self.engine_rate(frame, segment="pump")
+        text = f"{split:,.0f} records/s, {split / plain:.0%} of the speed without"
+        yield Figure("the engine with 400 segments", text, "50%", split >= plain / 2)
+
+    def engine_rate(self, frame: pl.DataFrame, **settings: str) -> float:
+        whole = Batch.of(frame, time=EPOCH + SECONDS_APART * np.arange(self.records))
+        for count in (JUDGED, self.records):
+            stream = Stream("s", stream_settings({"domain": "fraud", **settings}))
+            began = time.process_time()
+            for start in range(0, count, BATCH):
+                stream.feed(whole.slice(start, min(start + BATCH, count)))
+        return count / (time.process_time() - began)
 
     def trees(self) -> Iterator[Figure]:
         unit = self.frame.select((pl.col(NUMBERS).rank() / self.records).cast(pl.Float32))
@@ -223,6 +234,7 @@ ROWS = (
     "librdkafka",
     "replay",
     "engine",
+    "segments",
     "trees",
     "malformed",
     "latency",
