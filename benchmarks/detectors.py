@@ -26,10 +26,10 @@ from monitor.config.load import stream_settings
 from monitor.config.novelty import DETECTORS, ONE_VIEW
 from monitor.config.stream import presets
 from monitor.core.batch import Batch
-from monitor.core.encoding import encode
-from monitor.core.inference import infer
 from monitor.core.novelty import Learner
-from monitor.core.order import Order
+from monitor.core.summarising.encoding import encode
+from monitor.core.summarising.inference import infer
+from monitor.core.summarising.order import Order
 
 SEEDS = (11, 12)
 WARMUP, WINDOW = 1000, 250

@@ -13,7 +13,7 @@ from monitor.config.load import stream_settings
 from monitor.core.batch import Batch
 from monitor.core.packing import pack, unpack
 from monitor.core.stream import Stream
-from monitor.core.summariser import Delta, Summariser
+from monitor.core.summarising.summariser import Delta, Summariser
 from tests.support.broker import until
 
 PARTITIONS = 12

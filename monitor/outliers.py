@@ -10,10 +10,10 @@ import numpy as np
 from monitor.config.stream import StreamSettings
 from monitor.core.alerts import Result
 from monitor.core.batch import HARMLESS, Batch
-from monitor.core.encoding import encode
-from monitor.core.inference import covers
 from monitor.core.novelty import treatment
-from monitor.core.summariser import Lens
+from monitor.core.summarising.encoding import encode
+from monitor.core.summarising.inference import covers
+from monitor.core.summarising.summariser import Lens
 from monitor.decoding.columns import Record
 from monitor.decoding.registry import ID_HEADER
 from monitor.records import Headers, Outgoing, Records

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from monitor.audit.findings import Findings
 from monitor.audit.table import read_whole
 from monitor.config.stream import FieldSettings
-from monitor.core.inference import covers
 from monitor.core.novelty import treatment
+from monitor.core.summarising.inference import covers
 
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _FORMULA = r"^([\t\r]|\s*[-=+@\uff0d\uff1d\uff0b\uff20])"  # the full-width signs run too

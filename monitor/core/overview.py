@@ -7,10 +7,10 @@ import numpy as np
 from monitor.config.stream import StreamSettings
 from monitor.core.drift import seasons
 from monitor.core.drift.past import YOUNG
-from monitor.core.inference import covers
 from monitor.core.judging.normal import PATIENCE, WARMUP_RECORDS, WARMUP_WINDOWS
 from monitor.core.snapshot import FieldView, Snapshot
 from monitor.core.state import State
+from monitor.core.summarising.inference import covers
 
 
 def snapshot(state: State, settings: StreamSettings, fields: tuple[FieldView, ...]) -> Snapshot:

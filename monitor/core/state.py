@@ -6,14 +6,14 @@ import msgspec
 from msgspec.structs import replace
 
 from monitor.config.stream import StreamSettings
-from monitor.core.clock import Clock
-from monitor.core.holding import Holding
 from monitor.core.judging.judge import Judge
 from monitor.core.judging.normal import Normal
-from monitor.core.order import Order
 from monitor.core.packing import unpack
 from monitor.core.schema import Schema
-from monitor.core.windows import OpenWindows
+from monitor.core.summarising.clock import Clock
+from monitor.core.summarising.holding import Holding
+from monitor.core.summarising.order import Order
+from monitor.core.summarising.windows import OpenWindows
 
 
 class Counts(msgspec.Struct):

@@ -18,23 +18,23 @@ from monitor.core import overview, state
 from monitor.core.alerts import Alert, Result
 from monitor.core.arrays import Floats, Ints, Mask
 from monitor.core.batch import Batch
-from monitor.core.clock import wild
 from monitor.core.drift.channels import Rules
 from monitor.core.drift.first_days import FirstDays
-from monitor.core.encoding import veiled
 from monitor.core.health import Outcomes
-from monitor.core.holding import FIRST_SCORE, beginning
-from monitor.core.inference import infer, joined, revised
 from monitor.core.judging import views
 from monitor.core.judging.normal import WARMUP_WINDOWS
 from monitor.core.novelty import Model
-from monitor.core.order import Order
 from monitor.core.packing import pack
 from monitor.core.schema import Schema
 from monitor.core.snapshot import FieldView, Snapshot
-from monitor.core.summariser import Delta, Lens, Sheet, blank_result, groups
-from monitor.core.summary import Summary
-from monitor.core.windows import NO_WINDOW, edges, window_of
+from monitor.core.summarising.clock import wild
+from monitor.core.summarising.encoding import veiled
+from monitor.core.summarising.holding import FIRST_SCORE, beginning
+from monitor.core.summarising.inference import infer, joined, revised
+from monitor.core.summarising.order import Order
+from monitor.core.summarising.summariser import Delta, Lens, Sheet, blank_result, groups
+from monitor.core.summarising.summary import Summary
+from monitor.core.summarising.windows import NO_WINDOW, edges, window_of
 from monitor.errors import UserError
 
 STRETCH = 4096  # rows scored at once; those after a change of model are scored again

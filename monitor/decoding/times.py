@@ -7,8 +7,8 @@ import polars as pl
 
 from monitor.config.stream import StreamSettings
 from monitor.core.arrays import Floats, Ints, Mask
-from monitor.core.encoding import as_numbers, as_text
-from monitor.core.inference import EPOCHS
+from monitor.core.summarising.encoding import as_numbers, as_text
+from monitor.core.summarising.inference import EPOCHS
 from monitor.decoding.dates import EITHER_ORDER, order_shown, read_dates, seconds
 
 UNITS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}  # in a second

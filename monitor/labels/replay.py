@@ -12,7 +12,7 @@ from monitor.config.stream import StreamSettings
 from monitor.core.alerts import Result
 from monitor.core.batch import Batch
 from monitor.core.stream import Stream
-from monitor.core.windows import window_of
+from monitor.core.summarising.windows import window_of
 from monitor.errors import UserError
 from monitor.labels.join import LabelJoin
 

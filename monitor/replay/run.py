@@ -12,8 +12,8 @@ from monitor import files
 from monitor.config.stream import StreamSettings
 from monitor.core.alerts import Alert
 from monitor.core.batch import Batch
-from monitor.core.inference import covers
 from monitor.core.stream import Stream
+from monitor.core.summarising.inference import covers
 from monitor.decoding.columns import named_fields
 from monitor.errors import UserError, suggestion
 from monitor.labels import replayed

@@ -11,7 +11,7 @@ from monitor.config.delivery import TopicSettings
 from monitor.config.root import Config
 from monitor.config.stream import StreamSettings
 from monitor.core.batch import HARMLESS, Batch
-from monitor.core.inference import covers, infer
+from monitor.core.summarising.inference import covers, infer
 from monitor.decoding import REASONS, Decoder, Paused
 from monitor.errors import UserError, suggestion
 from monitor.kafka.client import Client, Topic, connect

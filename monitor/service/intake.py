@@ -13,7 +13,7 @@ from monitor import outliers
 from monitor.config.root import Config
 from monitor.core.alerts import Result
 from monitor.core.batch import Batch
-from monitor.core.summariser import Lens
+from monitor.core.summarising.summariser import Lens
 from monitor.decoding import Decoder, Paused, dead_letters
 from monitor.labels import label_settings
 from monitor.records import Outgoing

@@ -11,7 +11,7 @@ from monitor.config.root import Config
 from monitor.core.alerts import Result
 from monitor.core.batch import Batch
 from monitor.core.packing import pack, unpack
-from monitor.core.summariser import Lens
+from monitor.core.summarising.summariser import Lens
 from monitor.errors import UserError
 from monitor.labels import LabelJoin
 from monitor.records import Outgoing

@@ -10,7 +10,7 @@ from scipy.spatial.distance import jensenshannon
 
 from monitor.core.drift import distances
 from monitor.core.packing import pack, unpack
-from monitor.core.summariser import Delta, Summariser
+from monitor.core.summarising.summariser import Delta, Summariser
 from tests.core.streams import (
     COUNTED,
     DAY,

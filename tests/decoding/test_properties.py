@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given
 from hypothesis import settings as hypothesis
 from hypothesis import strategies as st
 
-from monitor.core.encoding import as_numbers, as_text
+from monitor.core.summarising.encoding import as_numbers, as_text
 from monitor.decoding import REASONS
 from tests.decoding.helpers import NOW, decode, rows
 

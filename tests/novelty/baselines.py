@@ -6,12 +6,12 @@ from msgspec.structs import replace
 
 from monitor.config.load import stream_settings
 from monitor.core.batch import Batch
-from monitor.core.encoding import encode
-from monitor.core.inference import infer
 from monitor.core.novelty import Learner
 from monitor.core.novelty.detectors.base import Training
 from monitor.core.novelty.space import Space
-from monitor.core.order import Order
+from monitor.core.summarising.encoding import encode
+from monitor.core.summarising.inference import infer
+from monitor.core.summarising.order import Order
 
 
 class Baseline:

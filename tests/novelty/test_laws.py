@@ -9,8 +9,8 @@ import pytest
 from monitor.config.novelty import DETECTORS, ONE_VIEW
 from monitor.config.stream import presets
 from monitor.core.novelty import Model, detectors
-from monitor.core.order import Order
 from monitor.core.packing import pack, unpack
+from monitor.core.summarising.order import Order
 from tests.core.streams import MONDAY
 from tests.novelty.baselines import Baseline, cut, named, normals, payments
 

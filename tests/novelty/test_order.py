@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from monitor.core.order import Order
 from monitor.core.packing import pack
 from monitor.core.rows import Rows
+from monitor.core.summarising.order import Order
 from tests.novelty.baselines import Baseline
 
 
@@ -26,7 +26,7 @@ def followed(values):
 
 @pytest.mark.parametrize("room", [200_000, 17, 1])
 def test_batches_do_not_matter_even_when_memory_runs_out(rows, room, monkeypatch):
-    monkeypatch.setattr("monitor.core.order.MOST_CELLS", room)
+    monkeypatch.setattr("monitor.core.summarising.order.MOST_CELLS", room)
     order, edges = Order(), [0, 1, 1, 40, 1000, 3000]
     parts = [order.follow(rows[a:b], 0, True) for a, b in itertools.pairwise(edges)]
     assert pack(Rows.join(parts)) == pack(Order().follow(rows, 0, True))

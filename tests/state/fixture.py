@@ -14,7 +14,7 @@ from monitor.config.load import stream_settings
 from monitor.config.root import Config
 from monitor.core.packing import pack
 from monitor.core.stream import Stream
-from monitor.core.summariser import Summariser
+from monitor.core.summarising.summariser import Summariser
 from monitor.decoding import Decoder
 from monitor.kafka.bookmarks import Bookmark
 from monitor.records import Outgoing, Records

@@ -8,7 +8,7 @@ import pytest
 from monitor.core.packing import unpack
 from monitor.core.snapshot import Snapshot
 from monitor.core.stream import Stream
-from monitor.core.summariser import Lens, Summariser
+from monitor.core.summarising.summariser import Lens, Summariser
 from monitor.delivery.view import DeliveryView
 from monitor.kafka.bookmarks import Bookmark
 from monitor.records import Outgoing

@@ -8,7 +8,7 @@ from monitor.core.arrays import Floats, Ints, Keys, Words
 from monitor.core.drift.channels import Channel
 from monitor.core.drift.numbers import Ruler, reference
 from monitor.core.drift.tokens import Tokens, among
-from monitor.core.encoding import hashed
+from monitor.core.summarising.encoding import hashed
 
 # Words of letters only: anything with a digit in it is more likely an identifier.
 WORD = r"\b\p{L}[\p{L}\p{M}]{1,29}\b"

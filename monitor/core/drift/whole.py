@@ -3,7 +3,7 @@
 import numpy as np
 
 from monitor.core.drift.channels import POWERS, Channel, Reading
-from monitor.core.windows import Window
+from monitor.core.summarising.windows import Window
 
 VOLUME = Channel("", "volume", unit=2.5)  # a quarter more or less is the least that matters
 REJECTED = Channel("", "rejected", kind="quality", share=True, rises=True)

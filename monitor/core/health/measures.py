@@ -10,10 +10,10 @@ from monitor.config.stream import StreamSettings
 from monitor.core.alerts import Change
 from monitor.core.arrays import Floats
 from monitor.core.drift.channels import Channel, Reading
-from monitor.core.encoding import HIDDEN
 from monitor.core.findings import Account, amount, percent
 from monitor.core.health.figures import Model
 from monitor.core.health.tally import ABSOLUTE, COUNT, HITS, POWERS, SIZED, Table
+from monitor.core.summarising.encoding import HIDDEN
 
 LARGEST_ERROR = 10.0  # typical errors: one wild label neither pages nor blinds
 LEAST_SD = 0.1  # of a probability, so that a shift in its third decimal is no effect

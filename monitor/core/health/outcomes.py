@@ -6,7 +6,7 @@ import polars as pl
 
 from monitor.config.health import Task
 from monitor.config.stream import StreamSettings
-from monitor.core.encoding import LONGEST_WORD, as_numbers, as_text
+from monitor.core.summarising.encoding import LONGEST_WORD, as_numbers, as_text
 
 FEW_CLASSES = 20  # whole numbers with more distinct values than this are quantities
 OFTEN_EXACT = 0.3  # unless the model hits them exactly this often

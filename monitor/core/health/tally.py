@@ -14,8 +14,8 @@ import polars as pl
 from monitor.config.health import Task
 from monitor.config.stream import StreamSettings
 from monitor.core.arrays import Floats, Ints, Mask
-from monitor.core.encoding import LARGEST, LONGEST_WORD, as_numbers, as_text
 from monitor.core.health.outcomes import answers, spelled
+from monitor.core.summarising.encoding import LARGEST, LONGEST_WORD, as_numbers, as_text
 
 MOST_VERSIONS = 4
 MOST_CLASSES = 100  # the rarest beyond these are pooled

@@ -18,7 +18,7 @@ from monitor.core.judging.recent import rows_of
 from monitor.core.judging.segments import Segments
 from monitor.core.rows import Rows
 from monitor.core.schema import Schema
-from monitor.core.windows import Window
+from monitor.core.summarising.windows import Window
 
 JOLT = 5.0  # standard errors
 WANDERING = 0.5  # of the reference's variance

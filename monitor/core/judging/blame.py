@@ -13,7 +13,7 @@ from monitor.core.drift.whole import NOVELTY, WHOLE, read_whole
 from monitor.core.findings import Account, Finding
 from monitor.core.judging.baseline import Baseline
 from monitor.core.rows import Rows
-from monitor.core.windows import Window
+from monitor.core.summarising.windows import Window
 
 # A field is blamed for its plainest change only; the others mostly follow from it.
 PLAINEST = {"unseen": 1.5, "location": 1.5, "dominance": 1.5, "spread": 0.8, "tails": 0.5}

@@ -17,8 +17,8 @@ from monitor.core.judging.baseline import Baseline
 from monitor.core.judging.incidents import Incidents
 from monitor.core.novelty import Learner, Pattern, describe
 from monitor.core.rows import Rows
-from monitor.core.summary import MOST_STRANGE
-from monitor.core.windows import Window
+from monitor.core.summarising.summary import MOST_STRANGE
+from monitor.core.summarising.windows import Window
 
 LEAST_NOVEL = 5  # records, for a novelty incident
 SCATTERED = (0.02, 5.0)  # outliers unlike each other must be this share, and this many times usual

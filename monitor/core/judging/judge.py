@@ -26,7 +26,7 @@ from monitor.core.quality.stuck import Stuck
 from monitor.core.quality.units import Units
 from monitor.core.schema import Schema
 from monitor.core.snapshot import Histogram
-from monitor.core.windows import Window
+from monitor.core.summarising.windows import Window
 from monitor.errors import UserError
 
 MOST_SPARES = 2  # earlier baselines that can be rolled back to
@@ -139,7 +139,8 @@ class Judge(msgspec.Struct):
         if baseline := self.baseline:
             rows = window.summary.sample
             stuck = self.normal.stuck.peek(rows, baseline.group(rows))
-            alarms = baseline.peek(window, settings)
+            whole = not window.summary.refused and rows.present(self.normal.schema).all()
+            alarms = [] if whole else baseline.peek(window, settings)
             gross = [a for a in alarms if a.channel.kind == "quality" and a.effect >= GROSS]
             found = self._faults(window, baseline, stuck, copy.deepcopy(self.units), settings.label)
             found += blame.findings(gross, baseline, [window])

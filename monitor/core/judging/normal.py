@@ -18,7 +18,7 @@ from monitor.core.quality.absence import Absence
 from monitor.core.quality.stuck import Stuck
 from monitor.core.rows import Rows
 from monitor.core.schema import Schema
-from monitor.core.windows import Window
+from monitor.core.summarising.windows import Window
 
 # By default, windows are judged after this many of them and this many records, or after PATIENCE.
 WARMUP_WINDOWS, WARMUP_RECORDS, PATIENCE = 20, 200, 100

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from monitor.core.rows import Rows
 from monitor.core.schema import Schema
-from monitor.core.windows import Window
+from monitor.core.summarising.windows import Window
 
 MOST_WINDOWS = 256
 FRESH = 8  # windows that keep a large sample

@@ -6,7 +6,7 @@ import msgspec
 
 from monitor.core.judging.incidents import Mark
 from monitor.core.snapshot import Point
-from monitor.core.windows import Window
+from monitor.core.summarising.windows import Window
 
 MOST_MARKS = 2048
 MOST_POINTS = 480

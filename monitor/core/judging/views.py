@@ -9,14 +9,14 @@ from monitor.core.arrays import Floats
 from monitor.core.drift.explain import category_shares, distances_of
 from monitor.core.drift.gauge import Gauge
 from monitor.core.findings import amount
-from monitor.core.inference import TYPES
 from monitor.core.judging import recent
 from monitor.core.judging.baseline import Baseline
 from monitor.core.rows import Rows
 from monitor.core.schema import Field, Schema
 from monitor.core.snapshot import FieldView, Histogram
-from monitor.core.summary import COUNT, HIGH, INVALID, LOW, MEAN, SQUARES, Summary
-from monitor.core.windows import Window
+from monitor.core.summarising.inference import TYPES
+from monitor.core.summarising.summary import COUNT, HIGH, INVALID, LOW, MEAN, SQUARES, Summary
+from monitor.core.summarising.windows import Window
 
 BINS = 24
 QUANTILES = {"p05": 0.05, "p25": 0.25, "p50": 0.5, "p75": 0.75, "p95": 0.95}

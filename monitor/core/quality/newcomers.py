@@ -9,9 +9,9 @@ from monitor.config.stream import StreamSettings
 from monitor.core.alerts import Change
 from monitor.core.batch import Batch
 from monitor.core.findings import Account, Finding
-from monitor.core.inference import ROLES, role, widened
 from monitor.core.schema import Schema
-from monitor.core.summary import MOST_UNKNOWN, Summary, first_rows
+from monitor.core.summarising.inference import ROLES, role, widened
+from monitor.core.summarising.summary import MOST_UNKNOWN, Summary, first_rows
 
 PATIENCE = 20  # windows, after which this many values will do
 

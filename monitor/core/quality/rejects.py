@@ -1,7 +1,7 @@
 """A feed that is mostly unreadable. This needs no baseline, so it is found in the warm-up too."""
 
 from monitor.core.findings import Account, Finding, percent
-from monitor.core.summary import Summary
+from monitor.core.summarising.summary import Summary
 
 
 def unreadable(summary: Summary) -> list[Finding]:

@@ -5,7 +5,7 @@ import numpy as np
 
 from monitor.config.values import Duration
 from monitor.core.findings import Account, Finding
-from monitor.core.windows import Window
+from monitor.core.summarising.windows import Window
 
 WINDOWS = 3  # of silence, that are always allowed to a stream whose habits are not yet known
 LONGEST_WAIT = 900.0  # seconds; once they are, a long window is no reason to wait longer

@@ -6,8 +6,8 @@ from contextlib import closing
 from msgspec.structs import replace
 
 from monitor.core.packing import pack, unpack
-from monitor.core.summariser import Delta
-from monitor.core.windows import NO_WINDOW
+from monitor.core.summarising.summariser import Delta
+from monitor.core.summarising.windows import NO_WINDOW
 from monitor.delivery.view import DeliveryView
 from monitor.kafka.bookmarks import Bookmark
 from monitor.kafka.probe import Sighting

@@ -12,7 +12,7 @@ from monitor.core.batch import Batch
 from monitor.core.health import Outcomes
 from monitor.core.packing import pack, unpack
 from monitor.core.state import opened
-from monitor.core.summariser import Delta
+from monitor.core.summarising.summariser import Delta
 from monitor.records import Outgoing
 from monitor.service.source import Read
 from monitor.state.mirror import STAMP, check_format

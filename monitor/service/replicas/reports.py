@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 
 from monitor.config.stream import StreamSettings
 from monitor.core.schema import Schema
-from monitor.core.summariser import Delta
-from monitor.core.summary import Summary, merge, sample_size
-from monitor.core.windows import MOST_OPEN, MOST_OPEN_CELLS, edges
+from monitor.core.summarising.summariser import Delta
+from monitor.core.summarising.summary import Summary, merge, sample_size
+from monitor.core.summarising.windows import MOST_OPEN, MOST_OPEN_CELLS, edges
 from monitor.service.merging import Merger
 from monitor.service.replicas.messages import Report, setup_of
 

@@ -9,7 +9,7 @@ import polars as pl
 from monitor.core.alerts import Result
 from monitor.core.batch import Batch
 from monitor.core.packing import pack, unpack
-from monitor.core.summariser import Lens, Summariser
+from monitor.core.summarising.summariser import Lens, Summariser
 from monitor.kafka.bookmarks import Bookmark
 from monitor.labels.join import keys_of
 from monitor.records import Outgoing

@@ -11,18 +11,18 @@ import numpy as np
 import polars as pl
 
 from monitor.config.stream import StreamSettings
-from monitor.core import summary
 from monitor.core.alerts import Flag, Result
 from monitor.core.arrays import Floats, Ints
 from monitor.core.batch import Batch
-from monitor.core.clock import Clock
-from monitor.core.encoding import encode, veiled
 from monitor.core.health import Tally
 from monitor.core.novelty import Model
-from monitor.core.order import Order
 from monitor.core.schema import Schema
-from monitor.core.summary import Summary
-from monitor.core.windows import window_of
+from monitor.core.summarising import summary
+from monitor.core.summarising.clock import Clock
+from monitor.core.summarising.encoding import encode, veiled
+from monitor.core.summarising.order import Order
+from monitor.core.summarising.summary import Summary
+from monitor.core.summarising.windows import window_of
 
 MOST_UNKNOWN_FIELDS = 100  # looked at in one go
 

@@ -12,9 +12,9 @@ from monitor.config.health import Task
 from monitor.config.stream import FieldSettings, StreamSettings
 from monitor.core.arrays import Floats, Ints
 from monitor.core.batch import Batch
-from monitor.core.encoding import as_lists, as_numbers, as_text, local_time
 from monitor.core.health import infer_task
 from monitor.core.schema import Field, Schema
+from monitor.core.summarising.encoding import as_lists, as_numbers, as_text, local_time
 
 TYPES = ("number", "category", "text", "vector")  # in the order of `Schema.groups`
 ROLES = ("time", "key", "version", "label", "ignored")  # reasons to skip that settings give

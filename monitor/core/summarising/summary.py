@@ -61,7 +61,7 @@ _NOTHING = np.array([[0, 0, 0, np.inf, -np.inf, 0]]).T
 
 def sample_size(schema: Schema) -> int:
     """Segments share the sample, so they get a larger one."""
-    return schema.rows_in(500_000, 256, 4096 if schema.segment is None else 16384)
+    return schema.rows_in(500_000, 256, 4096 if schema.segment is None else 8192)
 
 
 def merge(parts: Sequence[Summary], size: int) -> Summary:

@@ -11,10 +11,10 @@ import numpy as np
 from monitor.config.stream import StreamSettings
 from monitor.config.values import Span
 from monitor.core.arrays import Floats, Ints
-from monitor.core.encoding import FIRST_MONDAY
 from monitor.core.rows import Rows
 from monitor.core.schema import Schema
-from monitor.core.summary import Summary, merge, sample_size
+from monitor.core.summarising.encoding import FIRST_MONDAY
+from monitor.core.summarising.summary import Summary, merge, sample_size
 
 NO_WINDOW = -(2**62)  # of a record that came before any time was known
 LONG = Span(records=4000, seconds=60)  # a longer window is looked into before it closes
