@@ -150,6 +150,9 @@ class KafkaPython:
 
         def network(**config: object) -> Any:
             networks.append(KafkaNetClient(**config))
+            # The library takes this option but does not pass it on, and its default is to create.
+            creates = kind is kafka.KafkaProducer and config.get("allow_auto_create_topics", True)
+            networks[0]._manager.cluster.config["allow_auto_create_topics"] = creates
             return networks[0]
 
         with _faults():

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 import msgspec
 import pytest
@@ -198,3 +198,18 @@ def test_a_transaction_from_an_ended_turn_writes_nothing(real_kafka, client):
             producer.transact([Outgoing(sink, b"too late")], {(source, 0): 0}, turn)
     client.producer(transactional_id=sink).close()
     assert [message.value() for message in real_kafka.read(sink)] == [b"in turn"]
+
+
+def test_a_deleted_topic_is_not_created_again_by_reading_it(real_kafka, client):
+    topic = real_kafka.topic()
+    with closing(client.consumer()) as consumer, closing(client.admin()) as admin:
+        consumer.assign({(topic, 0): 0})
+        consumer.poll(0.5)
+        admin.describe([topic])
+        real_kafka.delete(topic)
+        for _ in range(8):
+            with suppress(Fault):
+                consumer.poll(0.2)
+            with suppress(Fault):
+                admin.describe([topic])
+    assert real_kafka.partitions(topic) == []

@@ -79,6 +79,7 @@ class Kafka:
     def producer(self, **config):
         more = {key.replace("_", "."): value for key, value in config.items()}
         safe = {"enable.idempotence": True, "queue.buffering.max.messages": 0}
+        safe["allow.auto.create.topics"] = not self.real
         return confluent_kafka.Producer({**self.config, **safe, **more})
 
     def send(self, topic, records, partition=0, **config):
