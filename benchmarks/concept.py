@@ -20,7 +20,7 @@ CASES = [
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("seeds", nargs="?", type=int, default=5)
+    parser.add_argument("seeds", nargs="?", type=int, default=3)
     seeds = range(parser.parse_args().seeds)
     print(f"{'change':16}{'labels':34}false  caught  delay  onset off by (windows, medians)")
     for model, pace in CASES:

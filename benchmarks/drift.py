@@ -98,7 +98,7 @@ def measure(detect: Callable[[np.ndarray], Alarms], seeds: range, details: bool)
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=3, help="how many")
+    parser.add_argument("--seeds", type=int, default=2, help="how many")
     parser.add_argument("--only", choices=DETECTORS, help="one detector, stream by stream")
     args = parser.parse_args()
     print("| detector | false alarms per 1,000 windows | caught | right field | mean delay |")

@@ -1,6 +1,5 @@
 """What the Kafka benchmarks share: generated records, a broker on loopback, and gauges."""
 
-import itertools
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -41,8 +40,10 @@ def lines(frame: pl.DataFrame) -> list[bytes]:
 
 def produce(producer, topic: str, values: Iterable[bytes], partitions: int) -> None:
     """In turn to each partition."""
-    for value, partition in zip(values, itertools.cycle(range(partitions))):
-        producer.produce(topic, value, partition=partition)
+    for count, value in enumerate(values):
+        producer.produce(topic, value, partition=count % partitions)
+        if count % 500_000 == 499_999:  # or its queue fills up
+            producer.flush(240)
     if producer.flush(240):
         raise RuntimeError("the broker did not take the records")
 
