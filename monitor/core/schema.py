@@ -50,6 +50,12 @@ class Schema(msgspec.Struct, frozen=True, dict=True):
     def sensitive(self) -> frozenset[str]:
         return frozenset(field.name for field in self.watched if field.sensitive)
 
+    def inventory(self) -> dict[str, list[str]]:
+        """What is watched as what, and what is left out and why, for people to read."""
+        titles = ("numbers", "categories", "text", "vectors")
+        watched = {t: [f.name for f in group] for t, group in zip(titles, self.groups, strict=True)}
+        return watched | {"left out": [f"{name} ({why})" for name, why in self.skipped.items()]}
+
     def numbers_in(self, new: "Schema") -> Ints:
         """Where each number of another schema is in this one, or -1."""
         places = {field.name: j for j, field in enumerate(self.numbers)}

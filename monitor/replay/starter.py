@@ -124,13 +124,7 @@ def _input(settings: StreamSettings) -> list[str]:
 
 
 def _inventory(schema: Schema) -> list[str]:
-    groups = {
-        "Numbers": [field.name for field in schema.numbers],
-        "Categories": [field.name for field in schema.categories],
-        "Text": [field.name for field in schema.texts],
-        "Vectors": [field.name for field in schema.vectors],
-        "Left out": [f"{name} ({why})" for name, why in schema.skipped.items()],
-    }
+    groups = {title.capitalize(): names for title, names in schema.inventory().items()}
     lines = ["    # Fields are inferred over the warm-up. The sample has these:"]
     for title, names in groups.items():
         if names:

@@ -117,15 +117,7 @@ def _rejections(batch: Batch) -> Iterator[str]:
 
 
 def _fields(batch: Batch, settings: StreamSettings) -> Iterator[str]:
-    schema = infer([batch], settings)
-    groups = {
-        "numbers": [field.name for field in schema.numbers],
-        "categories": [field.name for field in schema.categories],
-        "text": [field.name for field in schema.texts],
-        "vectors": [field.name for field in schema.vectors],
-        "left out": [f"{name} ({why})" for name, why in schema.skipped.items()],
-    }
-    for title, names in groups.items():
+    for title, names in infer([batch], settings).inventory().items():
         more = f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else ""
         if names:
             yield f"  {title}: {', '.join(names[:MOST_NAMES])}{more}"
