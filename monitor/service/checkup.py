@@ -117,7 +117,8 @@ def _rejections(batch: Batch) -> Iterator[str]:
 
 
 def _fields(batch: Batch, settings: StreamSettings) -> Iterator[str]:
-    for title, names in infer([batch], settings).inventory().items():
+    schema = infer([batch], settings)
+    for title, names in schema.inventory().items():
         more = f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else ""
         if names:
             yield f"  {title}: {', '.join(names[:MOST_NAMES])}{more}"

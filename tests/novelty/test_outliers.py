@@ -99,7 +99,8 @@ def test_a_sensitive_value_reaches_neither_topic(secret):
         assert b"kept" in each.value
 
 
-def test_the_service_writes_both_topics(kafka, monitors):
+def test_the_service_writes_both_topics(real_kafka, monitors):
+    kafka = real_kafka  # the mock spreads a topic over partitions, which loses the order
     source, odd, clean = (kafka.topic() for _ in range(3))
     kafka.send(source, orders())
     topics = {"topic": odd, "cleaned_topic": clean, "treatment": "cap"}
