@@ -2,6 +2,7 @@
 libraries only when one of them runs, so that `--help` is quick."""
 
 import io
+import os
 import sys
 
 import typer
@@ -11,6 +12,8 @@ from monitor.errors import UserError
 
 
 def main() -> None:
+    # The matrices are small, and BLAS's idle threads would spin on a core that reading needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may not know every field's letters
         sys.stdout.reconfigure(errors="backslashreplace")
     app = typer.Typer(

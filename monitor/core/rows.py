@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import astuple
 
-from monitor.core.arrays import Floats, Ints, Keys, Mask, Words, picked
+from monitor.core.arrays import Floats, Ints, Keys, Mask, Words, kernel, picked
 from monitor.core.schema import Field, Schema
 
 # Why a number is NaN. 0 is a valid number.
@@ -34,7 +34,10 @@ class Rows(msgspec.Struct, frozen=True):
         return len(self.offset)
 
     def __getitem__(self, which: slice | Ints | Mask) -> "Rows":
-        return Rows(*[column[which] for column in astuple(self)])
+        if isinstance(which, slice):
+            return Rows(*[column[which] for column in astuple(self)])
+        places = np.flatnonzero(which) if which.dtype == bool else which
+        return Rows(*[column.take(places, axis=0) for column in astuple(self)])  # quicker than []
 
     def copy(self) -> "Rows":
         """A slice keeps its whole batch alive; its copy does not."""
@@ -87,14 +90,30 @@ class Rows(msgspec.Struct, frozen=True):
 
     def lots(self) -> Keys:
         """A number for each record that looks random but depends only on its place (SplitMix64)."""
-        z = self.offset.astype(np.uint64) + (self.partition.astype(np.uint64) << np.uint64(48))
+        return _lots(self.partition, self.offset)
+
+    def sample(self, size: int) -> "Rows":
+        return Rows.sample_of([self], size)
+
+    @staticmethod
+    def sample_of(parts: Sequence["Rows"], size: int) -> "Rows":
+        """The rows with the lowest lots, in order. Samples of parts give that of the whole."""
+        if sum(map(len, parts)) <= size:
+            return Rows.join(parts)
+        lots = np.concatenate([part.lots() for part in parts])
+        chosen = np.zeros(len(lots), bool)
+        chosen[np.argpartition(lots, size)[:size]] = True
+        ends = itertools.accumulate(map(len, parts))
+        return Rows.join([p[chosen[e - len(p) : e]] for p, e in zip(parts, ends, strict=True)])
+
+
+@kernel
+def _lots(partition: Ints, offset: Ints) -> Keys:
+    lots = np.empty(len(offset), np.uint64)
+    for i in range(len(lots)):
+        z = np.uint64(offset[i]) + (np.uint64(partition[i]) << np.uint64(48))
         z = (z + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
         z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
         z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        return np.asarray(z ^ (z >> np.uint64(31)))
-
-    def sample(self, size: int) -> "Rows":
-        """The rows with the lowest lots, in order. Samples of parts join into that of the whole."""
-        if len(self) <= size:
-            return self
-        return self[np.sort(np.argpartition(self.lots(), size)[:size])]
+        lots[i] = z ^ (z >> np.uint64(31))
+    return lots

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from itertools import chain, repeat
 from types import NoneType
@@ -56,43 +56,17 @@ class Columns:
     def add_records(self, read: Callable[[int], Record]) -> None:
         self._add_objects("", [self.attempt(read, row) for row in range(self._height)], 1)
 
-    def add_split(self, usual: Mapping[str, list[Any]], others: list[Record]) -> None:
-        """Records that come as columns for their usual keys, and as objects for any others."""
-        self._widths += len(usual)
+    def add_others(self, others: list[Record], usual: int) -> None:
+        """What records hold besides their `usual` fields, which then come through `add`."""
+        self._widths += usual
         if any(others):
             self._add_objects("", others, 1)
-        for name, values in usual.items():
-            self._add(name, values, 1)
 
-    def frame(self) -> pl.DataFrame:
-        """A rejected record is a row of nulls."""
-        for values in self._values.values():
-            for row in self.rejected:
-                values[row] = None
-        columns = (series(name, self._values[name], kinds) for name, kinds in self._kinds.items())
-        return pl.DataFrame([column for column in columns if column.null_count() < self._height])
-
-    def _add_objects(self, prefix: str, objects: list[Record], depth: int) -> None:
-        self._widths += np.fromiter(map(len, objects), np.int64, self._height)
-        self._reject(np.flatnonzero(self._widths > MOST_FIELDS).tolist(), "too_many_fields")
-        for row in self.rejected:
-            objects[row] = NOTHING
-        for key in self._keys(prefix, objects):
-            self._add(prefix + key, list(map(dict.get, objects, repeat(key))), depth)
-
-    def _keys(self, prefix: str, objects: list[Record]) -> Iterable[str]:
-        counts = Counter(chain.from_iterable(objects))
-        rare = {key for key, count in counts.items() if count < RARE * self._height}
-        if len(counts) > MOST_FIELDS:  # in a small batch, even one record is not under 1%
-            rare |= {key for key, count in counts.items() if 2 * count <= self._height}
-        if len(rare) <= self._room:
-            self._room -= len(rare)
-            return counts
-        _warn_of_map(prefix.removesuffix("."))
-        return [key for key in counts if key not in rare or prefix + key in self._named]
-
-    def _add(self, name: str, values: list[Any], depth: int) -> None:
-        kinds = set(map(type, values)) - {NoneType}
+    def add(
+        self, name: str, values: list[Any], kinds: set[type] | None = None, depth: int = 1
+    ) -> None:
+        """`kinds` are the types that the values may have, where the parser knows."""
+        kinds = (kinds or set(map(type, values))) - {NoneType}
         if kinds & {dict, list} and self._is_unwanted(name):
             return
         if len(name) > LONGEST_NAME or depth > DEEPEST:
@@ -109,6 +83,33 @@ class Columns:
             self._reject([row for row in long if is_vector(values[row])], "vector_too_long")
         if kinds:
             self._store(safe_name(name), values, kinds)
+
+    def frame(self) -> pl.DataFrame:
+        """A rejected record is a row of nulls."""
+        for values in self._values.values():
+            for row in self.rejected:
+                values[row] = None
+        columns = (series(name, self._values[name], kinds) for name, kinds in self._kinds.items())
+        return pl.DataFrame([column for column in columns if column.null_count() < self._height])
+
+    def _add_objects(self, prefix: str, objects: list[Record], depth: int) -> None:
+        self._widths += np.fromiter(map(len, objects), np.int64, self._height)
+        self._reject(np.flatnonzero(self._widths > MOST_FIELDS).tolist(), "too_many_fields")
+        for row in self.rejected:
+            objects[row] = NOTHING
+        for key in self._keys(prefix, objects):
+            self.add(prefix + key, list(map(dict.get, objects, repeat(key))), depth=depth)
+
+    def _keys(self, prefix: str, objects: list[Record]) -> Iterable[str]:
+        counts = Counter(chain.from_iterable(objects))
+        rare = {key for key, count in counts.items() if count < RARE * self._height}
+        if len(counts) > MOST_FIELDS:  # in a small batch, even one record is not under 1%
+            rare |= {key for key, count in counts.items() if 2 * count <= self._height}
+        if len(rare) <= self._room:
+            self._room -= len(rare)
+            return counts
+        _warn_of_map(prefix.removesuffix("."))
+        return [key for key in counts if key not in rare or prefix + key in self._named]
 
     def _store(self, name: str, values: list[Any], kinds: set[type]) -> None:
         if name in self._values:  # {"a.b": 1} in one record, and {"a": {"b": 1}} in another

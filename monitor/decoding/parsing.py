@@ -1,26 +1,35 @@
 """JSON records to columns.
 
-Most records of a stream have the same keys. Those are parsed into a struct made for them, at
-twice the speed of dicts. The rest are parsed one by one, to the same result.
+Most records of a stream have the same keys and types. Those are parsed into a struct made for
+them, at twice the speed of dicts. The rest are parsed one by one, to the same result.
 """
 
 import json
 import re
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from contextlib import suppress
+from functools import lru_cache, reduce
 from itertools import chain
+from operator import or_
+from types import NoneType
 from typing import Any
 
 import msgspec
 
 from monitor.decoding import envelopes
 from monitor.decoding.columns import NOTHING, Columns, Record
-from monitor.decoding.rejects import LARGEST, Rejected
+from monitor.decoding.rejects import LARGEST, MOST_FIELDS, Rejected
 
 Text = bytes | str
+Kinds = tuple[type, ...]
 
 SAMPLE = 16  # records whose keys make the struct
-WIDEST_STRUCT = 500  # fields; a struct looks its keys up one after another
+WIDEST_UNORDERED = 500  # fields; a struct searches for each key that is not where it expects it
+_INSISTED: dict[frozenset[type], Kinds] = {  # by the types that the sample has
+    frozenset({str}): (str,),
+    frozenset({float}): (int, float),
+    frozenset({int, float}): (int, float),
+}
 _FAULTS = (msgspec.DecodeError, UnicodeError, RecursionError)
 _PLAIN_KEY = re.compile(r'[^"\\\x00-\x1f]*')  # msgspec allows no other in a struct
 
@@ -40,38 +49,53 @@ def parse_one(text: Text) -> Record:
 
 def parse_all(texts: Sequence[Text], columns: Columns, read: Callable[[int], Record]) -> None:
     """Fill `columns`. `read` gives the object of a row that is not plain JSON, or rejects it."""
-    names = _usual_names(texts)
-    if not names or envelopes.may_be_in(names) or max(map(len, texts)) > LARGEST:
+    usual = _usual_kinds(texts)
+    if not usual or envelopes.may_be_in(usual) or max(map(len, texts)) > LARGEST:
         columns.add_records(read)
         return
-    shape, decode = _struct(names)
+    shape, decode = _struct(tuple(usual.items()))
     rows: list[Any] = []
-    others, unread = [NOTHING] * len(texts), iter(texts)
+    others, unread, unusual = [NOTHING] * len(texts), iter(texts), []
     while True:
         try:
             rows.extend(map(decode, unread))  # keeps the rows before a fault
             break
         except _FAULTS:
             record = others[len(rows)] = dict(columns.attempt(read, len(rows)))
-            rows.append(shape(*[record.pop(name, None) for name in names]))
+            unusual.append([record.pop(name, None) for name in usual])
+            rows.append(shape(*unusual[-1]))
     cells = list(chain.from_iterable(map(msgspec.structs.astuple, rows)))
-    columns.add_split({name: cells[j :: len(names)] for j, name in enumerate(names)}, others)
+    columns.add_others(others, len(usual))
+    for j, (name, kinds) in enumerate(usual.items()):
+        known = {*kinds, *(type(row[j]) for row in unusual)} if kinds else None
+        columns.add(name, cells[j :: len(usual)], known)
 
 
-def _usual_names(texts: Sequence[Text]) -> tuple[str, ...]:
-    names: dict[str, Any] = {}
+def _usual_kinds(texts: Sequence[Text]) -> dict[str, Kinds]:
+    """The keys of a few records, each with the types that the parser is to insist on, if any."""
+    seen: dict[str, set[type]] = {}
+    orders = set()
     for text in texts[:: len(texts) // SAMPLE + 1]:
-        try:
-            names |= parse_one(text)
-        except Rejected:
-            continue
-    return tuple(filter(_PLAIN_KEY.fullmatch, names)) if len(names) <= WIDEST_STRUCT else ()
+        with suppress(Rejected):
+            orders.add(tuple(record := parse_one(text)))
+            for name, value in record.items():
+                seen.setdefault(name, set()).add(type(value))
+    if len(seen) > (MOST_FIELDS if len(orders) == 1 else WIDEST_UNORDERED):
+        return {}
+    return {
+        name: _INSISTED.get(frozenset(kinds - {NoneType}), ())
+        for name, kinds in seen.items()
+        if _PLAIN_KEY.fullmatch(name)
+    }
 
 
 @lru_cache(maxsize=64)
-def _struct(names: tuple[str, ...]) -> tuple[type, Callable[[Text], Any]]:
-    rename = {f"f{j}": name for j, name in enumerate(names)}
-    fields: list[Any] = [(field, Any, None) for field in rename]
+def _struct(usual: tuple[tuple[str, Kinds], ...]) -> tuple[type, Callable[[Text], Any]]:
+    rename = {f"f{j}": name for j, (name, _) in enumerate(usual)}
+    fields: list[Any] = [
+        (field, reduce(or_, kinds, NoneType) if kinds else Any, None)
+        for field, (_, kinds) in zip(rename, usual, strict=True)
+    ]
     shape = msgspec.defstruct("Row", fields, rename=rename, forbid_unknown_fields=True, gc=False)
     return shape, msgspec.json.Decoder(shape).decode
 

@@ -13,7 +13,7 @@ _TYPES: dict[type, type[pl.DataType]] = {str: pl.String, float: pl.Float64, bool
 
 
 def series(name: str, values: list[Any], kinds: set[type]) -> pl.Series:
-    """`kinds` are the types among the values, less None's."""
+    """`kinds` are the types that the values may have, less None's."""
     try:
         column = _typed(name, values, kinds)
     except (TypeError, OverflowError):  # a whole number beyond 64 bits
@@ -33,14 +33,21 @@ def is_vector(value: list[Any]) -> bool:
 def _typed(name: str, values: list[Any], kinds: set[type]) -> pl.Series | None:
     if kinds == {int}:
         column = pl.Series(name, values, pl.Int64)  # a long one is text, lest floats join it later
-        return column if column.is_between(-EXACT, EXACT).all() else column.cast(pl.String)
+        return column.cast(pl.String) if _is_long(column, values) else column
     if kinds == {int, float}:
         column = pl.Series(name, values, pl.Float64)
-        return None if (column.is_finite() & (column.abs() >= EXACT)).any() else column
+        return None if _is_long(column, values) else column
     if kinds == {list}:
         return _vectors(name, values)
     only = _TYPES.get(next(iter(kinds))) if len(kinds) == 1 else None
     return pl.Series(name, values, only) if only else None
+
+
+def _is_long(column: pl.Series, values: list[Any]) -> bool:
+    """Whether a whole number among the values has more digits than a float holds."""
+    ends: tuple[Any, Any] = column.min() or 0, column.max() or 0
+    far = max(map(abs, ends)) >= EXACT
+    return far and any(type(value) is int and abs(value) > EXACT for value in values)
 
 
 def _vectors(name: str, values: list[list[Any] | None]) -> pl.Series | None:

@@ -10,6 +10,7 @@ import numpy as np
 from monitor.core.arrays import Floats, Ints, kernel
 
 BLOCK = 256  # records whose working values stay in the processor's nearest cache
+LINE = 16  # single-precision values in a cache line
 
 
 def single(values: Floats | Ints) -> Floats:
@@ -58,32 +59,47 @@ def _project(columns: Floats, axes: Floats) -> Floats:
 
 
 @kernel
+def _scratch(lines: int, length: int) -> Floats:
+    """Each line starts a cache line, which makes wide vector instructions twice as quick."""
+    room = np.zeros(lines * length + LINE, np.float32)
+    start = LINE - np.int64(room.ctypes.data) // room.itemsize % LINE
+    return room[start : start + lines * length].reshape(lines, length)
+
+
+@kernel
 def _nearest(columns: Floats, prototypes: Floats, k: int, caps: Floats) -> Floats:
     p, n = columns.shape
-    distances = np.zeros(n)
-    best, sums = np.empty((k, BLOCK), columns.dtype), np.empty(BLOCK, columns.dtype)
-    for start in range(0, n, BLOCK):
-        size = min(BLOCK, n - start)
+    distances, width = np.zeros(n), min(2 * BLOCK, -(-n // LINE) * LINE)
+    block, best, sums = _scratch(p, width), _scratch(k, width), _scratch(1, width)[0]
+    for start in range(0, n, 2 * BLOCK):
+        size = min(width, n - start)
+        for j in range(p):
+            values = columns[j, start:]
+            for i in range(size):
+                block[j, i] = values[i]
         best[:] = np.inf
         for m in range(len(prototypes)):
             for i in range(size):
                 sums[i] = 0
             for j in range(p):
-                values, centre = columns[j, start:], prototypes[m, j]
+                centre = prototypes[m, j]
                 if len(caps):
                     cap = caps[j]
                     for i in range(size):
-                        sums[i] += min(abs(values[i] - centre), cap)
+                        gap = abs(block[j, i] - centre)
+                        sums[i] += gap if gap < cap else cap  # `min` would look for NaN too
                 else:
                     for i in range(size):
-                        sums[i] += (values[i] - centre) * (values[i] - centre)
+                        sums[i] += (block[j, i] - centre) * (block[j, i] - centre)
             for rank in range(k):  # an insertion sort without branches
                 for i in range(size):
                     held, new = best[rank, i], sums[i]
-                    best[rank, i], sums[i] = min(held, new), max(held, new)
+                    best[rank, i] = held if held < new else new
+                    sums[i] = held if held > new else new
+        own = distances[start:]
         for rank in range(k):
             for i in range(size):
-                distances[start + i] += best[rank, i] if len(caps) else np.sqrt(best[rank, i])
+                own[i] += best[rank, i] if len(caps) else np.sqrt(best[rank, i])
     return distances / k
 
 
@@ -99,5 +115,6 @@ def interpolate(lines: Floats, knots: Floats, heights: Floats) -> Floats:
             if high - low > 1e-30:  # a steeper ramp would overflow
                 rise = (heights[j, k + 1] - heights[j, k]) / (high - low)
                 for i in range(len(sums)):
-                    sums[i] += rise * (min(max(values[i], low), high) - low)
+                    value = values[i] if values[i] > low else low
+                    sums[i] += rise * ((value if value < high else high) - low)
     return result

@@ -161,9 +161,11 @@ def _scaled(numbers: Floats, columns: Ints, slots: Ints, centre: Floats, scale: 
 def _drawn_in(z: Floats, linear: float) -> Floats:
     x = np.empty(z.shape, np.float32)
     for j in range(z.shape[0]):
+        far = 0
         for i in range(z.shape[1]):
-            value = z[j, i]
-            if abs(value) > linear:
-                value = np.copysign(linear * (1 + np.log(abs(value) / linear)), value)
-            x[j, i] = 0 if np.isnan(value) else value
+            x[j, i] = 0 if np.isnan(z[j, i]) else z[j, i]
+            far += abs(z[j, i]) > linear
+        for i in range(z.shape[1] if far else 0):  # apart, or every value would pay for a logarithm
+            if abs(z[j, i]) > linear:
+                x[j, i] = np.copysign(linear * (1 + np.log(abs(z[j, i]) / linear)), z[j, i])
     return x

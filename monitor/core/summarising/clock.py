@@ -27,7 +27,7 @@ class Clock(msgspec.Struct):
     ) -> tuple[Floats, Floats, Mask]:
         """Each record's time as believed, the watermark once it has been read, and whether it
         took back a leap."""
-        seen = np.unique(partition)
+        seen = np.flatnonzero(np.bincount(partition))
         self._admit(seen.tolist())
         self.lines[seen, HEARD], self.lines[seen, IDLE] = now or 0.0, False
         return _read(self.lines, partition, time, wild(window))

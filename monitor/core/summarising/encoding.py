@@ -21,24 +21,8 @@ HIDDEN = "(hidden)"
 def encode(batch: Batch, schema: Schema, timezone: str) -> Rows:
     """The batch's rows, not yet smoothed or scored."""
     n, columns = len(batch), {column.name: column for column in batch.frame.get_columns()}
-    numbers = np.full((len(schema.numbers), n), np.nan)
-    faults: Ints = np.full(numbers.shape, MISSING, np.int8)
-    for j, field in enumerate(schema.numbers):
-        if (column := columns.get(field.name)) is not None:
-            numbers[j], faults[j] = as_numbers(column)
-    low, high = np.array([(f.low, f.high) for f in schema.numbers]).reshape(-1, 2).T.copy()
-    numbers, faults = _checked(numbers, faults, low, high)
-
-    keys = np.zeros((n, len(schema.categories)), np.uint64)
-    words = np.full(keys.shape, None, object)
-    for j, field in enumerate(schema.categories):
-        if (column := columns.get(field.name)) is not None:
-            text = as_text(column)
-            keys[:, j] = own = hashed(text)
-            first, which = _distinct(own)  # making a Python string of every value costs far more
-            names = text.gather(first).str.head(LONGEST_WORD).to_numpy()
-            words[:, j] = HIDDEN if field.sensitive else names[which]
-
+    numbers, faults = _numbers(columns, schema, n)
+    keys, words = _categories(columns, schema, n)
     time = local_time(batch.time, timezone)
     smooth, novel = np.empty((n, 0)), np.zeros(n, bool)
     place, runs = (batch.partition, batch.offset), np.zeros(numbers.shape, np.int32)
@@ -61,6 +45,29 @@ def veiled(batch: Batch, settings: StreamSettings) -> Batch:
                     plain |= text.str.strip_chars().cast(pl.Float64, strict=False).is_not_null()
                 columns.append(text.zip_with(plain, "#" + pl.Series(hashed(text)).cast(pl.String)))
     return replace(batch, frame=batch.frame.with_columns(columns)) if columns else batch
+
+
+def _numbers(columns: dict[str, pl.Series], schema: Schema, n: int) -> tuple[Floats, Ints]:
+    numbers = np.empty((len(schema.numbers), n))
+    faults: Ints = np.full(numbers.shape, MISSING, np.int8)
+    for j, field in enumerate(schema.numbers):
+        if (column := columns.get(field.name)) is not None:
+            numbers[j], faults[j] = as_numbers(column)
+    low, high = np.array([(f.low, f.high) for f in schema.numbers]).reshape(-1, 2).T.copy()
+    return _checked(numbers, faults, low, high)
+
+
+def _categories(columns: dict[str, pl.Series], schema: Schema, n: int) -> tuple[Keys, Words]:
+    """A key and a Python string cost far more than polars' own hash, so each is made once."""
+    if not schema.categories:
+        return np.empty((n, 0), np.uint64), np.empty((n, 0), object)
+    absent = pl.Series(dtype=pl.String).clear(n)
+    text = pl.concat([as_text(columns.get(field.name, absent)) for field in schema.categories])
+    first, which = _distinct(text.hash().to_numpy(writable=True))
+    values, which = text.gather(first), which.reshape(len(schema.categories), n).T.copy()
+    words = values.str.head(LONGEST_WORD).to_numpy().take(which)
+    words[:, [field.sensitive for field in schema.categories]] = HIDDEN
+    return hashed(values).take(which), words
 
 
 def _texts(columns: dict[str, pl.Series], schema: Schema, n: int) -> Words:
