@@ -10,10 +10,11 @@ from monitor import files
 from monitor.config.stream import StreamSettings
 from monitor.core.arrays import Ints
 from monitor.core.batch import Batch
+from monitor.core.casts import stacked
 from monitor.core.rows import Rows
 from monitor.core.schema import Schema
 from monitor.core.summarising.encoding import encode
-from monitor.core.summarising.inference import covers, infer, stacked
+from monitor.core.summarising.inference import covers, infer
 from monitor.errors import UserError, suggestion
 
 MOST_CELLS = 20_000_000

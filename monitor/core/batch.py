@@ -1,10 +1,14 @@
 """Decoded records, as columns: what every source hands to the engine."""
 
+import itertools
+from collections.abc import Sequence
+
 import msgspec
 import numpy as np
 import polars as pl
 
 from monitor.core.arrays import Floats, Ints, Mask
+from monitor.core.casts import stacked
 
 # Reasons for which a record is left out in the normal course of things.
 HARMLESS = frozenset({"tombstone", "deleted", "snapshot"})
@@ -49,3 +53,20 @@ class Batch(msgspec.Struct, frozen=True):
             self.time[start:stop],
             {row - start: why for row, why in self.rejected.items() if start <= row < stop},
         )
+
+
+def joined(batches: Sequence[Batch]) -> Batch:
+    if len(batches) == 1:
+        return batches[0]
+    starts = itertools.accumulate(map(len, batches), initial=0)
+    return Batch(
+        stacked([b.frame if b.frame.width else pl.DataFrame(height=len(b)) for b in batches]),
+        np.concatenate([batch.partition for batch in batches]),
+        np.concatenate([batch.offset for batch in batches]),
+        np.concatenate([batch.time for batch in batches]),
+        {
+            at + row: why
+            for at, b in zip(starts, batches, strict=False)
+            for row, why in b.rejected.items()
+        },
+    )

@@ -17,7 +17,7 @@ from monitor.config.values import Span
 from monitor.core import overview, state
 from monitor.core.alerts import Alert, Result
 from monitor.core.arrays import Floats, Ints, Mask
-from monitor.core.batch import Batch
+from monitor.core.batch import Batch, joined
 from monitor.core.drift.channels import Rules
 from monitor.core.drift.first_days import FirstDays
 from monitor.core.health import Outcomes
@@ -30,7 +30,7 @@ from monitor.core.snapshot import FieldView, Snapshot
 from monitor.core.summarising.clock import wild
 from monitor.core.summarising.encoding import veiled
 from monitor.core.summarising.holding import FIRST_SCORE, beginning
-from monitor.core.summarising.inference import infer, joined, revised
+from monitor.core.summarising.inference import infer, revised
 from monitor.core.summarising.order import Order
 from monitor.core.summarising.summariser import Delta, Lens, Sheet, blank_result, groups
 from monitor.core.summarising.summary import Summary

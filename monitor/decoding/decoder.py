@@ -9,8 +9,7 @@ from msgspec.structs import replace
 
 from monitor.config.formats import RegistrySettings
 from monitor.config.stream import StreamSettings
-from monitor.core.batch import HARMLESS, Batch
-from monitor.core.summarising.inference import joined
+from monitor.core.batch import HARMLESS, Batch, joined
 from monitor.decoding.columns import Columns, Record
 from monitor.decoding.envelopes import unwrap
 from monitor.decoding.frames import blanked

@@ -1,33 +1,23 @@
 """Records in Confluent's framing, and the registry that holds their schemas."""
 
-import ssl
 import time
 import uuid
 from collections.abc import Callable
-from typing import Any
 from urllib.parse import quote
-
-import httpx
 
 from monitor.config.formats import RegistrySettings
 from monitor.decoding.columns import Record
 from monitor.decoding.parsing import parse_one
 from monitor.decoding.rejects import Rejected
-from monitor.errors import UserError
 from monitor.records import Headers
 
 Reader = Callable[[bytes], Record]
 
 ID_HEADER = "__value_schema_id"
 ID_LENGTHS = {b"\0": 4, b"\1": 16}  # by the first byte: a number, or a GUID
-TIMEOUT = 5  # seconds
 RETRY_UNKNOWN = 60  # seconds until a schema that was unknown or unreadable is asked for again
 MOST_SCHEMAS = 1000
 MOST_REFERENCES = 200
-
-
-class Paused(Exception):
-    """The registry cannot be asked now. Nothing was decoded: try the same records later."""
 
 
 def framed(value: bytes, headers: Headers) -> bytes | None:
@@ -42,7 +32,11 @@ class Registry:
     """Reads framed records. Each schema is fetched once, since an id never changes its meaning."""
 
     def __init__(self, settings: RegistrySettings | None) -> None:
-        self._client = _client(settings) if settings else None
+        self._settings = settings
+        if settings:
+            from monitor.decoding.registry_api import RegistryApi  # httpx is slow to import
+
+            self._api = RegistryApi(settings)
         self._readers: dict[bytes, Reader] = {}
         self._failures: dict[bytes, tuple[str, float]] = {}  # the reason, and until when it holds
 
@@ -52,7 +46,7 @@ class Registry:
         if len(record) < end:
             raise Rejected("malformed")
         key, body = record[:end], record[end:]
-        if self._client is None:
+        if self._settings is None:
             if not (body.startswith(b'{"') and body.rstrip().endswith(b"}")):
                 raise Rejected("no_registry")
             return parse_one(body)
@@ -78,7 +72,7 @@ class Registry:
     def _reader(self, key: bytes) -> Reader:
         number = int.from_bytes(key[1:], signed=True)
         path = f"schemas/guids/{uuid.UUID(bytes=key[1:])}" if key[0] else f"schemas/ids/{number}"
-        schema = self._get(path)
+        schema = self._api.get(path)
         kind = schema.get("schemaType") or "AVRO"
         if kind == "JSON":
             return parse_one
@@ -90,7 +84,7 @@ class Registry:
             from monitor.decoding import protobuf
 
             form = {"format": "serialized"}
-            return protobuf.reader(self._with_references(self._get(path, form), form, set()))
+            return protobuf.reader(self._with_references(self._api.get(path, form), form, set()))
         raise Rejected("bad_schema")
 
     def _with_references(
@@ -105,57 +99,6 @@ class Registry:
                     raise Rejected("bad_schema")
                 subject = quote(reference["subject"], safe="")
                 path = f"subjects/{subject}/versions/{reference['version']}"
-                other = self._get(path, form | {"deleted": "true"})
+                other = self._api.get(path, form | {"deleted": "true"})
                 texts |= self._with_references(other, form, seen, reference["name"])
         return texts | {name: schema["schema"]}
-
-    def _get(self, path: str, query: dict[str, str] | None = None) -> Record:
-        assert self._client
-        try:
-            answer = self._client.get(path, params=query)
-        except httpx.HTTPError as error:
-            cause = "its certificate is not trusted" if "CERTIFICATE" in str(error) else None
-            cause = (
-                cause or type(error).__name__
-            )  # the error's text may hold the address's password
-            raise Paused(f"the schema registry cannot be reached ({cause})") from None
-        content = _content(answer)
-        if answer.is_success and "schema" in content:
-            return content
-        # A bare 404 comes from a proxy or a wrong address, and says nothing about the schema.
-        if content.get("error_code") in (40401, 40402, 40403):
-            raise Rejected("unknown_schema")
-        if answer.status_code == 404 and path.startswith("schemas/guids/"):
-            self._get(f"schemas/ids/{2**31 - 1}")  # a registry from before GUIDs answers this
-        refused = answer.status_code in (401, 403)
-        hint = "check its credentials" if refused else "check that it is up, and its url"
-        raise Paused(f"the schema registry answered {answer.status_code} with no schema; {hint}")
-
-
-def _content(answer: httpx.Response) -> dict[str, Any]:
-    try:
-        return parse_one(answer.content)
-    except Rejected:
-        return {}
-
-
-def _client(settings: RegistrySettings) -> httpx.Client:
-    try:
-        context = ssl.create_default_context(cafile=settings.ca)
-        if settings.certificate:
-            context.load_cert_chain(settings.certificate, settings.key)
-    except OSError as error:
-        raise UserError(f"schema_registry: cannot load its PEM files: {error.strerror}") from None
-    password, token = settings.password, settings.token
-    try:
-        url = httpx.URL(settings.url.reveal())
-    except httpx.InvalidURL:
-        raise UserError("schema_registry.url is not a valid address") from None
-    login = (settings.username, password.reveal()) if settings.username and password else None
-    return httpx.Client(
-        base_url=url.copy_with(userinfo=b""),  # httpx logs addresses
-        auth=login or ((url.username, url.password) if url.userinfo else None),
-        headers={"Authorization": f"Bearer {token.reveal()}"} if token else {},
-        verify=context,
-        timeout=TIMEOUT,
-    )

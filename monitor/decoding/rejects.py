@@ -37,3 +37,7 @@ class Rejected(Exception):
 
     def __init__(self, reason: str) -> None:
         self.reason = reason
+
+
+class Paused(Exception):
+    """The registry cannot be asked now. Nothing was decoded: try the same records later."""

@@ -7,8 +7,7 @@ import polars as pl
 
 from monitor.config.stream import StreamSettings
 from monitor.core.arrays import Floats, Ints, Mask
-from monitor.core.summarising.encoding import as_numbers, as_text
-from monitor.core.summarising.inference import EPOCHS
+from monitor.core.casts import EPOCHS, as_numbers, as_text
 from monitor.decoding.dates import EITHER_ORDER, order_shown, read_dates, seconds
 
 UNITS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}  # in a second
@@ -48,7 +47,7 @@ class TimeReader:
         if column.dtype in (pl.Datetime, pl.Date):
             zone = getattr(column.dtype, "time_zone", None)
             return seconds(column), np.full(len(column), zone is None)
-        time, local = self._from_numbers(as_numbers(column)[0]), np.zeros(len(column), bool)
+        time, local = self._from_numbers(as_numbers(column).to_numpy()), np.zeros(len(column), bool)
         unread = np.flatnonzero(np.isnan(time))
         if len(unread):
             text = as_text(column.gather(unread)).str.strip_chars()
@@ -92,7 +91,7 @@ class TimeReader:
         unsettled = as_text(values).str.contains(EITHER_ORDER).fill_null(False).to_numpy()
         causes = {
             "no_time": values.is_null().to_numpy(),
-            "time_unit": np.isfinite(as_numbers(values)[0]) & (self._unit is None),
+            "time_unit": np.isfinite(as_numbers(values).to_numpy()) & (self._unit is None),
             "date_order": unsettled & (self.date_order is None),
         }
         return list(np.select(list(causes.values()), list(causes), "bad_time").tolist())

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from monitor.config.stream import StreamSettings
 from monitor.core.batch import Batch
+from monitor.core.casts import as_text
 from monitor.core.health import Outcomes
 from monitor.core.health.outcomes import answers, column_of
-from monitor.core.summarising.encoding import LONGEST_WORD, as_text, hashed
+from monitor.core.summarising.encoding import LONGEST_WORD, hashed
 from monitor.decoding.times import TimeReader
 from monitor.errors import UserError
 from monitor.labels.store import Store

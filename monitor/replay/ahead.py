@@ -12,6 +12,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from queue import Queue
+from threading import Thread
 from typing import IO, TYPE_CHECKING
 
 import msgspec
@@ -27,6 +29,7 @@ Progress = Callable[[float | None], object]
 Reading = Callable[[Progress], Iterator["Batch"]]
 
 WORTH_IT = 32 << 20  # bytes; a smaller file is read before a second process has started
+AHEAD = 16  # batches
 
 
 @contextmanager
@@ -46,7 +49,9 @@ def reading(path: str, settings: StreamSettings) -> Iterator[Reading]:
             assert reader.stdin
             with reader.stdin:
                 reader.stdin.write(written)
-            yield partial(_receive, reader, path)
+            messages = Queue[bytes](AHEAD)
+            Thread(target=_collect, args=(reader.stdout, messages), daemon=True).start()
+            yield partial(_receive, reader, messages, path)
         finally:
             reader.kill()
 
@@ -63,14 +68,21 @@ def _written(value: object) -> str:
     return f"{value:f}s"
 
 
-def _receive(reader: "subprocess.Popen[bytes]", path: str, progress: Progress) -> Iterator["Batch"]:
+def _collect(pipe: IO[bytes], messages: Queue[bytes]) -> None:
+    """A pipe holds less than one batch, so without this each process would wait for the other."""
+    with suppress(ValueError):  # the replay has ended, and closed the pipe
+        while (size := int.from_bytes(pipe.read(8))) and len(message := pipe.read(size)) == size:
+            messages.put(message)
+    messages.put(b"")
+
+
+def _receive(
+    reader: "subprocess.Popen[bytes]", messages: Queue[bytes], path: str, progress: Progress
+) -> Iterator["Batch"]:
     from monitor.core.batch import Batch
     from monitor.core.packing import unpack
 
-    assert reader.stdout
-    while size := int.from_bytes(reader.stdout.read(8)):
-        if len(message := reader.stdout.read(size)) < size:
-            break
+    for message in iter(messages.get, b""):
         share, batch = unpack(message, tuple[float | None, Batch | str])
         if isinstance(batch, str):
             raise UserError(batch)

@@ -13,8 +13,9 @@ from monitor.config.stream import StreamSettings, presets
 from monitor.config.values import Duration
 from monitor.core.arrays import Floats, Ints
 from monitor.core.batch import Batch
+from monitor.core.casts import stacked
 from monitor.core.schema import Schema
-from monitor.core.summarising.inference import infer, stacked
+from monitor.core.summarising.inference import infer
 from monitor.decoding.times import TimeReader
 from monitor.errors import UserError, printable, suggestion
 from monitor.replay.cadence import COUNT_WINDOW, ROUND_DURATIONS

@@ -15,7 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from monitor.core.arrays import Floats, Ints
 from monitor.core.batch import Batch
-from monitor.core.summarising.inference import stacked
+from monitor.core.casts import stacked
 from monitor.records import Records, chain, select
 
 MOST_WAITING = 65_536  # records, shared between the partitions; a poll may overshoot it

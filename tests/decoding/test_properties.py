@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given
 from hypothesis import settings as hypothesis
 from hypothesis import strategies as st
 
-from monitor.core.summarising.encoding import as_numbers, as_text
+from monitor.core.casts import as_numbers, as_text
 from monitor.decoding import REASONS
 from tests.decoding.helpers import NOW, decode, rows
 
@@ -37,7 +37,7 @@ def meaning(batch):
     found = [{"time": round(t, 3) if t == t else None} for t in batch.time]
     for column in batch.frame:
         for row, (number, text) in enumerate(
-            zip(as_numbers(column)[0], as_text(column), strict=True)
+            zip(as_numbers(column).to_numpy(), as_text(column), strict=True)
         ):
             if text is not None:
                 found[row][f".{column.name}"] = (None if np.isnan(number) else number, text)

@@ -6,7 +6,8 @@ import polars as pl
 
 from monitor.config.health import Task
 from monitor.config.stream import StreamSettings
-from monitor.core.summarising.encoding import LONGEST_WORD, as_numbers, as_text
+from monitor.core.casts import as_numbers, as_text
+from monitor.core.summarising.encoding import LONGEST_WORD
 
 FEW_CLASSES = 20  # whole numbers with more distinct values than this are quantities
 OFTEN_EXACT = 0.3  # unless the model hits them exactly this often
@@ -53,7 +54,7 @@ def infer_task(frame: pl.DataFrame, settings: StreamSettings) -> Task | None:
     seen = answers(frame, settings).drop_nulls("prediction")
     if not seen.height:
         return None
-    values = as_numbers(seen["prediction"])[0]
+    values = as_numbers(seen["prediction"]).to_numpy()
     values = values[np.isfinite(values)]
     if len(values) < seen.height / 2:
         return "classes"

@@ -14,8 +14,9 @@ import polars as pl
 from monitor.config.health import Task
 from monitor.config.stream import StreamSettings
 from monitor.core.arrays import Floats, Ints, Mask
+from monitor.core.casts import as_numbers, as_text
 from monitor.core.health.outcomes import answers, spelled
-from monitor.core.summarising.encoding import LARGEST, LONGEST_WORD, as_numbers, as_text
+from monitor.core.summarising.encoding import LARGEST, LONGEST_WORD
 
 MOST_VERSIONS = 4
 MOST_CLASSES = 100  # the rarest beyond these are pooled
@@ -186,7 +187,7 @@ class Pairs(NamedTuple):
 
 
 def _numbers(column: pl.Series) -> Floats:
-    values = as_numbers(column)[0]
+    values = as_numbers(column).to_numpy()
     return np.where(abs(values) <= LARGEST, values, np.nan)
 
 

@@ -24,7 +24,8 @@ class Vocabulary(msgspec.Struct, frozen=True):
 
     def look_up(self, column: Keys) -> tuple[Ints, Floats]:
         """Each value's place and rarity. A missing one stands at the commonest, and has none."""
-        return _look_up(self.keys, self.rarity, self.shares.argmax(), np.ascontiguousarray(column))
+        commonest = int(self.shares.argmax())
+        return _look_up(self.keys, self.rarity, commonest, np.ascontiguousarray(column))
 
 
 @kernel

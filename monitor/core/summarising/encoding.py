@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from monitor.config.stream import FieldSettings, StreamSettings
 from monitor.core.arrays import Floats, Ints, Keys, Words, kernel
 from monitor.core.batch import Batch
+from monitor.core.casts import as_lists, as_numbers, as_text
 from monitor.core.rows import IMPOSSIBLE, MISSING, OUT_OF_RANGE, WRONG_TYPE, Rows
 from monitor.core.schema import Schema
 
@@ -52,7 +53,11 @@ def _numbers(columns: dict[str, pl.Series], schema: Schema, n: int) -> tuple[Flo
     faults: Ints = np.full(numbers.shape, MISSING, np.int8)
     for j, field in enumerate(schema.numbers):
         if (column := columns.get(field.name)) is not None:
-            numbers[j], faults[j] = as_numbers(column)
+            values = as_numbers(column)
+            numbers[j], faults[j] = values.to_numpy(), 0
+            if values.null_count():
+                unread = values.is_null().to_numpy() * WRONG_TYPE
+                faults[j] = np.where(column.is_null().to_numpy(), MISSING, unread)
     low, high = np.array([(f.low, f.high) for f in schema.numbers]).reshape(-1, 2).T.copy()
     return _checked(numbers, faults, low, high)
 
@@ -88,39 +93,6 @@ def _vectors(columns: dict[str, pl.Series], schema: Schema, n: int) -> Floats:
             block[whole.to_numpy()] = lists.filter(whole).list.to_array(field.width).to_numpy()
             block[~(np.abs(block) < LARGEST_COMPONENT).all(axis=1)] = np.nan
     return np.hstack([np.empty((n, 0), np.float32), *blocks])
-
-
-def as_lists(column: pl.Series) -> pl.Series:
-    """A column as lists of numbers, which may have come as JSON text. Anything else is null."""
-    if column.dtype == pl.String:
-        inside = column.str.extract(r"^\s*\[([^\[\]]+)\]\s*$").str.replace_all(" ", "")
-        return inside.str.split(",").cast(pl.List(pl.Float32), strict=False)
-    if isinstance(column.dtype, pl.List | pl.Array) and column.dtype.inner.is_numeric():
-        return column.cast(pl.List(pl.Float32))
-    return pl.repeat(None, len(column), dtype=pl.List(pl.Float32), eager=True)
-
-
-def as_numbers(column: pl.Series) -> tuple[Floats, Ints | int]:
-    """A column's values, and where they are missing or not numbers at all."""
-    if column.dtype == pl.String:
-        values = column.str.strip_chars().cast(pl.Float64, strict=False)
-    elif column.dtype.is_numeric():
-        values = column.cast(pl.Float64)
-    else:
-        values = pl.repeat(None, len(column), dtype=pl.Float64, eager=True)
-    if not values.null_count():
-        return values.to_numpy(), 0
-    unread = values.is_null().to_numpy() * WRONG_TYPE
-    return values.to_numpy(), np.where(column.is_null().to_numpy(), MISSING, unread)
-
-
-def as_text(column: pl.Series) -> pl.Series:
-    """A column as categories. 3 and 3.0 are the same one, whatever else their batch holds."""
-    if column.dtype.is_nested():
-        return pl.repeat(None, len(column), dtype=pl.String, eager=True)
-    if column.dtype.is_float():
-        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return column.cast(pl.String)
 
 
 def hashed(text: pl.Series) -> Keys:

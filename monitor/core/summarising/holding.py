@@ -8,10 +8,9 @@ import numpy as np
 from monitor.config.stream import StreamSettings
 from monitor.config.values import Span
 from monitor.core.arrays import Floats
-from monitor.core.batch import Batch
+from monitor.core.batch import Batch, joined
 from monitor.core.judging.normal import PATIENCE, WARMUP_RECORDS, WARMUP_WINDOWS
 from monitor.core.summarising.clock import wild
-from monitor.core.summarising.inference import joined
 
 FIRST_SCORE = 1000  # records after which they are scored, by default
 MOST_HELD = 5000

@@ -1,6 +1,5 @@
 """Decides what each field is, from the records of the warm-up and what the user declared."""
 
-import itertools
 import math
 import re
 from collections.abc import Sequence
@@ -11,10 +10,11 @@ import polars as pl
 from monitor.config.health import Task
 from monitor.config.stream import FieldSettings, StreamSettings
 from monitor.core.arrays import Floats, Ints
-from monitor.core.batch import Batch
+from monitor.core.batch import Batch, joined
+from monitor.core.casts import EPOCHS, as_lists, as_numbers, as_text
 from monitor.core.health import infer_task
 from monitor.core.schema import Field, Schema
-from monitor.core.summarising.encoding import as_lists, as_numbers, as_text, local_time
+from monitor.core.summarising.encoding import local_time
 
 TYPES = ("number", "category", "text", "vector")  # in the order of `Schema.groups`
 ROLES = ("time", "key", "version", "label", "ignored")  # reasons to skip that settings give
@@ -23,7 +23,6 @@ MOSTLY = 0.9  # a few bad values do not decide what a field is
 ENOUGH = 15  # values needed to say that a field never repeats or only rises
 SURELY = 100
 TEXT_WORDS = 3  # a mean of more words than this is prose
-EPOCHS = (631_152_000, 4_102_444_800)  # the years 1990 to 2100, in seconds
 
 _ID_NAME = re.compile(r"(^|[._\s-])(?i:id|uuid|guid)$|[a-z](Id|ID)$")
 _TIME_NAME = re.compile(r"(?i)time|date|epoch|(^|[._])(ts|at)($|_)")
@@ -132,44 +131,6 @@ def _width(column: pl.Series) -> int:
     return int(counts.argmax()) if counts.max() > MOSTLY * column.count() else 0
 
 
-def joined(batches: Sequence[Batch]) -> Batch:
-    if len(batches) == 1:
-        return batches[0]
-    starts = itertools.accumulate(map(len, batches), initial=0)
-    return Batch(
-        stacked([b.frame if b.frame.width else pl.DataFrame(height=len(b)) for b in batches]),
-        np.concatenate([batch.partition for batch in batches]),
-        np.concatenate([batch.offset for batch in batches]),
-        np.concatenate([batch.time for batch in batches]),
-        {
-            at + row: why
-            for at, b in zip(starts, batches, strict=False)
-            for row, why in b.rejected.items()
-        },
-    )
-
-
-def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """Frames on top of each other. A column whose type differs between them becomes text."""
-    types: dict[str, set[str]] = {}
-    for frame in frames:
-        for name, dtype in frame.schema.items():
-            if dtype != pl.Null:
-                family = "number" if dtype.is_numeric() else str(dtype.base_type())
-                types.setdefault(name, set()).add(family)
-    mixed = [name for name, each in types.items() if len(each) > 1]
-    alike = [f.with_columns(_spelled(f[name]) for name in mixed if name in f) for f in frames]
-    return pl.concat(alike, how="diagonal_relaxed") if alike else pl.DataFrame()
-
-
-def _spelled(column: pl.Series) -> pl.Series:
-    if column.dtype.is_nested():
-        return ("[" + as_lists(column).cast(pl.List(pl.String)).list.join(",") + "]").alias(
-            column.name
-        )
-    return as_text(column)
-
-
 def covers(names: Sequence[str], field: str) -> bool:
     """Whether the field, or an object that holds it, is named."""
     return any(field == name or field.startswith(f"{name}.") for name in names)
@@ -198,7 +159,7 @@ def _calendar(column: pl.Series, time: Floats, settings: StreamSettings) -> bool
         return False
     hour = local_time(time, settings.timezone) // 3600
     if hourly:
-        apart = (as_numbers(column)[0] - hour) % 24
+        apart = (as_numbers(column).to_numpy() - hour) % 24
         return len(np.unique(apart[~np.isnan(apart)])) == 1
     frame = pl.DataFrame({"day": hour // 24, "value": as_text(column)}).drop_nulls()
     return frame.n_unique() == frame["day"].n_unique() < frame.height
@@ -210,10 +171,8 @@ def _type(column: pl.Series, partition: Ints, settings: StreamSettings) -> str:
     if column.dtype.is_temporal():
         return "timestamp"
     wanted = column.name in (*settings.features, settings.prediction, settings.label)
-    values, faults = as_numbers(column)
-    read = np.broadcast_to(faults == 0, values.shape)
-    if read.sum() > (len(column) - column.null_count()) / 2:
-        read = read & np.isfinite(values)
+    if (numbers := as_numbers(column)).count() > column.count() / 2:
+        read = np.isfinite(values := numbers.to_numpy())
         return "number" if wanted else _number(column.name, values[read], partition[read])
     text = as_text(column).drop_nulls()
     if _share(text.str.starts_with("[") & text.str.ends_with("]")) > MOSTLY:
