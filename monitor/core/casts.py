@@ -1,6 +1,7 @@
 """A batch's columns have whatever type their values had. Here each is read as another."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import polars as pl
 
@@ -9,18 +10,22 @@ EPOCHS = (631_152_000, 4_102_444_800)  # the years 1990 to 2100, in seconds
 
 def as_numbers(column: pl.Series) -> pl.Series:
     """A column as floats. Anything else is null."""
-    if column.dtype == pl.String:
+    if isinstance(kind := column.dtype, pl.Float64):
+        return column
+    if isinstance(kind, pl.String):
         return column.str.strip_chars().cast(pl.Float64, strict=False)
-    if column.dtype.is_numeric():
+    if kind.is_numeric():
         return column.cast(pl.Float64)
     return pl.repeat(None, len(column), dtype=pl.Float64, eager=True)
 
 
 def as_text(column: pl.Series) -> pl.Series:
     """A column as categories. 3 and 3.0 are the same one, whatever else their batch holds."""
-    if column.dtype.is_nested():
+    if isinstance(kind := column.dtype, pl.String):
+        return column
+    if kind.is_nested():
         return pl.repeat(None, len(column), dtype=pl.String, eager=True)
-    if column.dtype.is_float():
+    if kind.is_float():
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     return column.cast(pl.String)
 
@@ -38,7 +43,7 @@ def as_lists(column: pl.Series) -> pl.Series:
 def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """Frames on top of each other. A column whose type differs between them becomes text."""
     if frames and all(frame.schema == frames[0].schema for frame in frames[1:]):
-        return pl.concat(frames)
+        return reduce(pl.DataFrame.vstack, frames)
     types: dict[str, set[str]] = {}
     for frame in frames:
         for name, dtype in frame.schema.items():

@@ -59,7 +59,7 @@ def _project(columns: Floats, axes: Floats) -> Floats:
 
 
 @kernel
-def _scratch(lines: int, length: int) -> Floats:
+def scratch(lines: int, length: int) -> Floats:
     """Each line starts a cache line, which makes wide vector instructions twice as quick."""
     room = np.zeros(lines * length + LINE, np.float32)
     start = LINE - np.int64(room.ctypes.data) // room.itemsize % LINE
@@ -70,7 +70,7 @@ def _scratch(lines: int, length: int) -> Floats:
 def _nearest(columns: Floats, prototypes: Floats, k: int, caps: Floats) -> Floats:
     p, n = columns.shape
     distances, width = np.zeros(n), min(2 * BLOCK, -(-n // LINE) * LINE)
-    block, best, sums = _scratch(p, width), _scratch(k, width), _scratch(1, width)[0]
+    block, best, sums = scratch(p, width), scratch(k, width), scratch(1, width)[0]
     for start in range(0, n, 2 * BLOCK):
         size = min(width, n - start)
         for j in range(p):

@@ -149,11 +149,13 @@ def _by_segment(
 @kernel
 def _scaled(numbers: Floats, columns: Ints, slots: Ints, centre: Floats, scale: Floats) -> Floats:
     z = np.empty((len(columns), len(numbers)))
-    for start in range(0, len(numbers), 64):
+    for start in range(0, len(numbers), 128):
+        lines, own = numbers[start : start + 128], slots[start:].view(np.uint64)
         for j, column in enumerate(columns):
-            for i in range(start, min(start + 64, len(numbers))):
-                value = (numbers[i, column] - centre[slots[i], j]) / scale[slots[i], j]
-                z[j, i] = np.copysign(FARTHEST, value) if abs(value) > FARTHEST else value
+            out = z[j, start:]
+            for i in range(len(lines)):
+                value = (lines[i, column] - centre[own[i], j]) / scale[own[i], j]
+                out[i] = np.copysign(FARTHEST, value) if abs(value) > FARTHEST else value
     return z
 
 

@@ -116,14 +116,16 @@ def _checked(columns: Floats, faults: Ints, low: Floats, high: Floats) -> tuple[
     """Turn columns into lines, setting aside the values that cannot be true."""
     p, n = columns.shape
     numbers, why = np.empty((n, p)), np.empty((n, p), faults.dtype)
-    for i in range(n):
+    least, most = np.maximum(low, -LARGEST), np.minimum(high, LARGEST)
+    for start in range(0, n, 128):  # whose lines stay in the cache
+        lines, reasons = numbers[start : start + 128], why[start : start + 128]
         for j in range(p):
-            value, fault = columns[j, i], faults[j, i]
-            if not fault and not abs(value) <= LARGEST:
-                fault = IMPOSSIBLE
-            elif not fault and not low[j] <= value <= high[j]:
-                fault = OUT_OF_RANGE
-            numbers[i, j], why[i, j] = np.nan if fault else value, fault
+            values, given = columns[j, start:], faults[j, start:]
+            for i in range(len(lines)):
+                value, fault = values[i], given[i]
+                if not fault and not least[j] <= value <= most[j]:
+                    fault = OUT_OF_RANGE if abs(value) <= LARGEST else IMPOSSIBLE
+                lines[i, j], reasons[i, j] = np.nan if fault else value, fault
     return numbers, why
 
 

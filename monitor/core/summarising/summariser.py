@@ -49,8 +49,8 @@ class Sheet:
         )
         self.rows = msgspec.structs.replace(rows, novel=result.novel)
         known = schema.places.keys() | schema.skipped.keys()
-        unknown = [c for c in batch.frame.get_columns() if c.name not in known and c.count()]
-        self.unknown = pl.DataFrame(unknown[:MOST_UNKNOWN_FIELDS])
+        unknown = (batch.frame[name] for name in batch.frame.columns if name not in known)
+        self.unknown = pl.DataFrame([c for c in unknown if c.count()][:MOST_UNKNOWN_FIELDS])
 
     def score(self, start: int, stop: int, lens: Lens, explain: bool) -> None:
         if lens.model is None or lens.model_schema is None:

@@ -126,5 +126,6 @@ class Box(msgspec.Struct, frozen=True):
         return cls(single(x.min(axis=0)), single(x.max(axis=0)))
 
     def beyond(self, x: Floats) -> Floats:
-        outside: Floats = np.maximum(x - self.high, self.low - x).max(axis=1, initial=0)
+        columns, low, high = single(x.T), self.low[:, None], self.high[:, None]
+        outside: Floats = np.maximum(columns - high, low - columns).max(axis=0, initial=0)
         return outside

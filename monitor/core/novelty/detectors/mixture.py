@@ -8,7 +8,7 @@ import numpy as np
 from monitor.core.arrays import Floats, kernel
 from monitor.core.novelty.detectors.base import Detector, Training
 from monitor.core.novelty.detectors.kmeans import clusters
-from monitor.core.novelty.kernels import BLOCK, single
+from monitor.core.novelty.kernels import BLOCK, scratch, single
 from monitor.core.novelty.space import Points
 
 COMPONENTS = 6
@@ -90,7 +90,7 @@ def _split(x: Floats) -> list[Floats]:
 def _costs(columns: Floats, means: Floats, whiteners: Floats, penalties: Floats) -> Floats:
     p, n = columns.shape
     costs = np.empty((len(means), n), columns.dtype)
-    offsets, white = np.empty((p, BLOCK), columns.dtype), np.empty(BLOCK, columns.dtype)
+    offsets, white = scratch(p, BLOCK), scratch(1, BLOCK)[0]
     for start in range(0, n, BLOCK):
         for c in range(len(means)):
             cost = costs[c, start : start + BLOCK]

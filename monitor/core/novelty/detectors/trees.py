@@ -28,8 +28,9 @@ class Trees(msgspec.Struct, frozen=True):
 @kernel
 def _walk(block: Floats, fields: Ints, cuts: Floats, nodes: Ints) -> None:
     """Level by level, so that no record's step waits for its last one."""
-    nodes[:] = 1
-    for _ in range(HEIGHT):
+    for i in range(len(nodes)):  # all start at the root, so this level needs no look-ups
+        nodes[i] = 2 + (block[fields[1], i] >= cuts[1])
+    for _ in range(HEIGHT - 1):
         for i in range(len(nodes)):
             node = nodes[i]
             nodes[i] = node + node + np.uint32(block[fields[node], i] >= cuts[node])
@@ -51,9 +52,11 @@ def _sums(columns: Floats, fields: Ints, cuts: Floats, values: Floats) -> Floats
 @kernel
 def _counts(columns: Floats, fields: Ints, cuts: Floats) -> Floats:
     counts = np.zeros((len(fields), LEAVES))
-    nodes = np.empty(columns.shape[1], np.uint32)
-    for tree in range(len(fields)):
-        _walk(columns, fields[tree], cuts[tree], nodes)
-        for node in nodes:
-            counts[tree, node - LEAVES] += 1
+    for start in range(0, columns.shape[1], BLOCK):
+        block = columns[:, start : start + BLOCK].copy()
+        nodes = np.empty(block.shape[1], np.uint32)
+        for tree in range(len(fields)):
+            _walk(block, fields[tree], cuts[tree], nodes)
+            for node in nodes:
+                counts[tree, node - LEAVES] += 1
     return counts
