@@ -54,3 +54,10 @@ def test_the_level_follows_a_step_and_the_share_of_a_coarse_sensor_but_not_a_spi
     assert followed(values).smooth[[101, 199, 299], 0] == pytest.approx([0, 0, 5], abs=1e-3)
     blips = np.tile([20.0, 20, 20, 21], 100)
     assert followed(blips).smooth[200:].mean() == pytest.approx(20.25, abs=0.01)
+
+
+def test_spikes_that_keep_coming_do_not_move_the_level():
+    chance = np.random.default_rng(0)
+    values = chance.normal(size=5000)
+    values[200:] += 30 * (chance.random(4800) < 0.02)
+    assert np.abs(followed(values).smooth[200:]).max() < 1.5

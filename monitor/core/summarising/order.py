@@ -96,12 +96,14 @@ def _follow(numbers: Floats, slots: Ints, memory: Floats, weight: float) -> tupl
 
 @kernel
 def _smooth(signal: Floats, value: float, weight: float) -> None:
-    last, jump = signal[LAST], abs(value - signal[LEVEL])
-    if jump > SPIKE * signal[NOISE]:
-        value = max(min(value, last), min(max(value, last), signal[BEFORE]))  # their median
-        # Jumps that keep coming, as from a coarse sensor, soon count as its noise.
-        signal[NOISE] = max(2 * signal[NOISE], jump / SPIKE**2)
     signal[COUNT] += 1
-    share, departure = 1 / signal[COUNT], value - signal[LEVEL]  # both start as plain means
-    signal[NOISE] += max(weight / 5, share) * (abs(departure) - signal[NOISE])
-    signal[LEVEL] += max(weight, share) * departure
+    level, last, before = signal[LEVEL], signal[LAST], signal[BEFORE]
+    share, jump = 1 / signal[COUNT], abs(value - level)  # level and noise start as plain means
+    if jump > SPIKE * signal[NOISE]:
+        # The level goes only as far as the last three readings all went.
+        value = min(max(level, min(value, last, before)), max(value, last, before))
+        # The jumps of a coarse sensor, or of one that is hardly known yet, may be its noise.
+        if last == before or share > weight / 5:
+            signal[NOISE] = max(2 * signal[NOISE], jump / SPIKE**2)
+    signal[NOISE] += max(weight / 5, share) * (abs(value - level) - signal[NOISE])
+    signal[LEVEL] += max(weight, share) * (value - level)
