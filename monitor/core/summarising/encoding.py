@@ -16,6 +16,7 @@ LONGEST_WORD = 120  # characters of a category that are kept for explanations
 LONGEST_TEXT = 2000  # characters of a text that are watched
 LARGEST_COMPONENT = 1e15  # of a vector, whose squares are summed in single precision
 FIRST_MONDAY = 4 * 86400  # the epoch began on a Thursday
+SLOTS = 1 << 14  # in the table that finds a batch's distinct values
 HIDDEN = "(hidden)"
 
 
@@ -63,16 +64,15 @@ def _numbers(columns: dict[str, pl.Series], schema: Schema, n: int) -> tuple[Flo
 
 
 def _categories(columns: dict[str, pl.Series], schema: Schema, n: int) -> tuple[Keys, Words]:
-    """A key and a Python string cost far more than polars' own hash, so each is made once."""
-    if not schema.categories:
-        return np.empty((n, 0), np.uint64), np.empty((n, 0), object)
-    absent = pl.Series(dtype=pl.String).clear(n)
-    text = pl.concat([as_text(columns.get(field.name, absent)) for field in schema.categories])
-    first, which = _distinct(text.hash().to_numpy(writable=True))
-    values, which = text.gather(first), which.reshape(len(schema.categories), n).T.copy()
-    words = values.str.head(LONGEST_WORD).to_numpy().take(which)
+    text = pl.Series(dtype=pl.String)  # all of them end to end, since each call has a price
+    for field in schema.categories:
+        column = columns.get(field.name)
+        text.append(pl.Series(dtype=pl.String).clear(n) if column is None else as_text(column))
+    values, which = _distinct(text)
+    which = which.reshape(len(schema.categories), n).T.copy()
+    words = np.array([value and value[:LONGEST_WORD] for value in values], object).take(which)
     words[:, [field.sensitive for field in schema.categories]] = HIDDEN
-    return hashed(values).take(which), words
+    return _keys(values).take(which), words
 
 
 def _texts(columns: dict[str, pl.Series], schema: Schema, n: int) -> Words:
@@ -96,10 +96,23 @@ def _vectors(columns: dict[str, pl.Series], schema: Schema, n: int) -> Floats:
 
 
 def hashed(text: pl.Series) -> Keys:
+    values, which = _distinct(text)
+    return _keys(values).take(which)
+
+
+def _distinct(text: pl.Series) -> tuple[list[str | None], Ints]:
+    """A column's values, and which of them each row has. Only these become Python objects."""
+    first, which = _firsts(text.hash().to_numpy(writable=True))
+    return text.gather(first).to_list(), which
+
+
+def _keys(values: list[str | None]) -> Keys:
     """FNV-1a, since keys are saved and polars' own hash may change between its versions."""
-    data = np.frombuffer(text.str.join("").item().encode() + b"\0", np.uint8)
-    lengths = text.str.len_bytes().cast(pl.Int64).fill_null(-1).to_numpy(writable=True)
-    return _fnv(data, lengths)
+    encoded = [value.encode() if value else b"" for value in values]
+    lengths = np.fromiter(map(len, encoded), np.int64, len(values))
+    keys = _fnv(np.frombuffer(b"".join(encoded) + b"\0", np.uint8), lengths)
+    keys[np.equal(np.array(values, object), np.array(None))] = 0
+    return keys
 
 
 def local_time(time: Floats, timezone: str) -> Floats:
@@ -131,29 +144,24 @@ def _checked(columns: Floats, faults: Ints, low: Floats, high: Floats) -> tuple[
 
 @kernel
 def _fnv(data: Ints, lengths: Ints) -> Keys:
-    keys, at = np.zeros(len(lengths), np.uint64), 0
+    keys, at = np.empty(len(lengths), np.uint64), 0
     for i, length in enumerate(lengths):
-        if length >= 0:
-            key = np.uint64(0xCBF29CE484222325)
-            for byte in data[at : at + length]:
-                key = (key ^ np.uint64(byte)) * np.uint64(0x100000001B3)
-            keys[i], at = key, at + length
+        key = np.uint64(0xCBF29CE484222325)
+        for byte in data[at : at + length]:
+            key = (key ^ np.uint64(byte)) * np.uint64(0x100000001B3)
+        keys[i], at = key, at + length
     return keys
 
 
 @kernel
-def _distinct(keys: Keys) -> tuple[Ints, Ints]:
-    """Where each key is first seen, and which of those each key is. Now and then one is listed
-    twice, since the table keeps one key to a slot."""
-    table, first, which = (
-        np.full(4096, -1),
-        np.empty(len(keys), np.int64),
-        np.empty(len(keys), np.int64),
-    )
-    count = 0
-    for i, key in enumerate(keys):
-        slot = np.int64((key ^ (key >> np.uint64(32))) & np.uint64(4095))
-        if table[slot] < 0 or keys[first[table[slot]]] != key:
+def _firsts(hashes: Keys) -> tuple[Ints, Ints]:
+    """Where each hash is first seen, and which of those each one is. Now and then one is listed
+    twice, since the table keeps one to a slot."""
+    table, count = np.full(SLOTS, -1), 0
+    first, which = np.empty(len(hashes), np.int64), np.empty(len(hashes), np.int64)
+    for i, own in enumerate(hashes):
+        slot = own % np.uint64(SLOTS)
+        if table[slot] < 0 or hashes[first[table[slot]]] != own:
             table[slot], first[count], count = count, i, count + 1
         which[i] = table[slot]
     return first[:count], which
