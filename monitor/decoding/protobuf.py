@@ -86,8 +86,9 @@ def _indexes(body: bytes) -> tuple[tuple[int, ...], int]:
 
 def _fields(message: Any) -> Record:
     """Unlike Protobuf's own JSON, this keeps zeros, and 64-bit numbers as numbers."""
-    record: Record = {}
-    for field in message.DESCRIPTOR.fields:
+    plain, others = _sorted_fields(message.DESCRIPTOR)
+    record: Record = {name: getattr(message, name) for name in plain}
+    for field in others:
         if field.has_presence and not message.HasField(field.name):
             continue
         value = getattr(message, field.name)
@@ -101,6 +102,20 @@ def _fields(message: Any) -> Record:
         else:
             record[field.name] = [_value(item, field) for item in value]
     return record
+
+
+@lru_cache(maxsize=1000)
+def _sorted_fields(kind: Any) -> tuple[list[str], list[Any]]:
+    """The names of the fields whose values can be taken as they are, and the other fields."""
+    others = [
+        field
+        for field in kind.fields
+        if field.has_presence
+        or field.is_repeated
+        or field.enum_type
+        or field.type == field.TYPE_BYTES
+    ]
+    return [field.name for field in kind.fields if field not in others], others
 
 
 def _value(value: Any, field: Any) -> Any:

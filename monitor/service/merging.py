@@ -18,7 +18,8 @@ from monitor.core.batch import Batch
 from monitor.core.casts import stacked
 from monitor.records import Records, chain, select
 
-MOST_WAITING = 65_536  # records, shared between the partitions; a poll may overshoot it
+MOST_WAITING = 1_500_000  # values, shared between the partitions; a poll may overshoot it
+ARRAYS = 5  # values that each record has beside its fields
 NEIGHBOURS = 3  # on each side of a record; the median of their times outvotes a wild clock
 
 
@@ -31,6 +32,10 @@ class _Run:
     rows: Ints
     arrived: float
     turn: Floats  # each row's place in the merge: its time, made never to fall
+
+    @property
+    def size(self) -> int:
+        return len(self.rows) * (self.batch.frame.width + ARRAYS)
 
 
 class Merger:
@@ -88,7 +93,11 @@ class Merger:
         return {p: int(run.batch.offset[run.rows[0]]) for p, [run, *_] in self._runs.items()}
 
     def full(self, partitions: int) -> frozenset[int]:
-        return frozenset(p for p, n in self.waiting().items() if n * partitions > MOST_WAITING)
+        return frozenset(
+            partition
+            for partition, runs in self._runs.items()
+            if sum(run.size for run in runs) * partitions > MOST_WAITING
+        )
 
     def _all(self) -> Iterable[_Run]:
         return (run for runs in self._runs.values() for run in runs)
