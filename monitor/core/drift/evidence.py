@@ -55,6 +55,29 @@ def effect(shift: Size, variance: Size, jump: Size) -> Size:
 
 
 @kernel
+def residuals(
+    reading: Floats,
+    ready: Mask,
+    expected: Floats,
+    within: Floats,
+    between: Floats,
+    hour: Floats,
+    plain: Mask,
+) -> tuple[Floats, Floats, Floats]:
+    """Each channel's residual or NaN, its number of records, and the variance of that residual."""
+    residual, count, variance = np.empty(len(ready)), np.empty(len(ready)), np.empty(len(ready))
+    for c in range(len(ready)):
+        n = count[c] = max(reading[0, c], 1e-9)
+        residual[c] = reading[1, c] / n - expected[c] if ready[c] and reading[0, c] > 0 else np.nan
+        noise = within[c]
+        if plain[c] and n >= 8:  # records that scatter more are less sure of their mean (Welch)
+            noise = max(noise, (reading[2, c] - reading[1, c] ** 2 / n) / (n - 1))
+        usual = (within[c] / n + between[c]) * hour[c]
+        variance[c] = max(usual, noise / n + between[c] * min(hour[c], 1))
+    return residual, count, variance
+
+
+@kernel
 def weigh(
     state: Floats,
     residual: Floats,

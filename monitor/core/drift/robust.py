@@ -1,21 +1,17 @@
-"""Statistics down the first axis that pass over NaN, at NumPy's full speed."""
+"""Statistics down the first axis that pass over NaN, many times quicker than NumPy's own."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.core.arrays import Floats
+from monitor.core.arrays import Floats, kernel
 
 
 def quantiles(values: Floats, shares: Sequence[float]) -> Floats:
-    ordered = np.sort(values, axis=0)  # NaN sorts last
-    place = np.multiply.outer(shares, np.maximum(count(values) - 1, 0))
-    low, high = (
-        np.take_along_axis(ordered, index.astype(np.int64), axis=0)
-        for index in (np.floor(place), np.ceil(place))
-    )
-    result: Floats = low + (high - low) * (place % 1)
-    return result
+    ordered = np.array(_table(values).T, np.float64, order="C")
+    ordered.sort()  # NaN sorts last
+    return _picked(ordered, np.array(shares)).reshape(len(shares), *values.shape[1:])
 
 
 def quantile(values: Floats, share: float) -> Floats:
@@ -24,13 +20,51 @@ def quantile(values: Floats, share: float) -> Floats:
 
 
 def count(values: Floats) -> Floats:
-    result: Floats = np.sum(~np.isnan(values), axis=0)
+    result: Floats = _sums(values)[0]
     return result
 
 
-def mean(values: Floats, weights: Floats | float = 1.0) -> Floats:
+def mean(values: Floats, weights: Floats | None = None) -> Floats:
     """0 where there are no values."""
-    known = ~np.isnan(values)
-    total = np.where(known, values * weights, 0).sum(axis=0)
-    result: Floats = total / np.maximum(np.where(known, weights, 0).sum(axis=0), 1e-12)
+    if weights is None:
+        mass, total = _sums(values)
+    else:
+        mass, total = _sums(weights + 0 * values)[1], _sums(weights * values)[1]
+    result: Floats = total / np.maximum(mass, 1e-12)
+    return result
+
+
+def _table(values: Floats) -> Floats:
+    return values.reshape(len(values), math.prod(values.shape[1:]))
+
+
+def _sums(values: Floats) -> Floats:
+    """The count of values over their total."""
+    return _summed(np.ascontiguousarray(_table(values), np.float64)).reshape(2, *values.shape[1:])
+
+
+@kernel
+def _summed(table: Floats) -> Floats:
+    sums = np.zeros((2, table.shape[1]))
+    count, total = sums[0], sums[1]
+    for i in range(len(table)):
+        line = table[i]
+        for c in range(len(line)):
+            known = line[c] == line[c]
+            count[c] += known
+            total[c] += line[c] if known else 0.0
+    return sums
+
+
+@kernel
+def _picked(ordered: Floats, shares: Floats) -> Floats:
+    result = np.full((len(shares), len(ordered)), np.nan)
+    for c in range(len(ordered)):
+        last = ordered.shape[1] - 1
+        while last >= 0 and np.isnan(ordered[c, last]):
+            last -= 1
+        for k in range(len(shares) if last >= 0 else 0):
+            place = shares[k] * last
+            low, high = ordered[c, int(place)], ordered[c, math.ceil(place)]
+            result[k, c] = low + (high - low) * (place - int(place))
     return result

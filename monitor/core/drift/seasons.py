@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.core.arrays import Floats, Ints, Mask
+from monitor.core.arrays import Floats, Ints, Mask, kernel
 from monitor.core.drift import robust
 from monitor.core.drift.history import History
 
@@ -22,9 +22,7 @@ ODD_DAY = 3.0  # typical errors at which a day, such as a holiday, has half its 
 
 class Seasons(NamedTuple):
     kind: Ints  # by channel
-    profile: (
-        Floats  # expected value by slot of the week and channel; one line if there is no season
-    )
+    profile: Floats  # expected value by slot of the week and channel; one line without seasons
     expected: Floats  # for each line of the history, from the other days only
 
 
@@ -37,61 +35,91 @@ def slot_of(window: float, channels: int) -> int:
 
 
 def learn(history: History, flat: Floats, slot: int) -> Seasons:
-    kind = np.full(len(flat), NONE)
-    expected = np.broadcast_to(flat, history.mean.shape)
+    """`flat` is each channel's level without a season."""
+    kind, expected = np.full(len(flat), NONE), np.broadcast_to(flat, history.mean.shape)
     if history.seconds <= DAY:
         return Seasons(kind, flat[None], expected)
 
-    slots = history.by_slot(slot)
-    week = int(np.nanmax(slots.time) // (7 * DAY))
-    start = max(week + 1 - MOST_WEEKS, int(np.nanmin(slots.time) // (7 * DAY))) * 7 * DAY
-    slots = slots[slots.time >= start]
-    table = np.full((week + 1 - start // (7 * DAY), 7, DAY // slot, len(flat)), np.nan, "f4")
-    table.reshape(-1, len(flat))[((slots.time - start) // slot).astype(int)] = slots.mean
-
-    # Where a season has no data for a slot, the next simpler one stands in.
-    profile = best_profile = np.broadcast_to(flat, table.shape[1:])
-    others = best_others = np.broadcast_to(flat, table.shape)
-    for season, groups in DAYS.items():
-        profile, others = profile.copy(), others.copy()
-        for days in groups:
-            usual, left_out = _usual(table[:, days].reshape(-1, *table.shape[2:]))
-            left_out = left_out.reshape(len(table), len(days), *table.shape[2:])
-            profile[days] = np.where(np.isnan(usual), profile[days], usual)
-            others[:, days] = np.where(np.isnan(left_out), others[:, days], left_out)
-        better = _better(np.abs(table - others), np.abs(table - best_others))
-        kind[better] = season
-        best_profile = np.where(better, profile, best_profile)
-        best_others = np.where(better, others, best_others)
+    # Most channels of faults have never stirred, and need no search.
+    live = np.flatnonzero(np.fmax.reduce(history.mean) > np.fmin.reduce(history.mean))
+    first, table = _by_day(history.columns(live), slot)
+    weekday = (first + np.arange(len(table))) % 7
+    kind[live], usual, others = _choose(table, weekday, flat[live].astype(np.float32))
     if not kind.any():
         return Seasons(kind, flat[None], expected)
 
-    best_profile = best_profile.reshape(-1, len(flat))
-    place = (np.nan_to_num(history.time - start) // slot).astype(int)
-    expected = np.where(
-        place[:, None] >= 0,
-        best_others.reshape(-1, len(flat))[np.maximum(place, 0)],
-        best_profile[place % len(best_profile)],
-    )
-    return Seasons(kind, best_profile.astype(np.float32), expected)
+    profile = np.tile(flat.astype(np.float32), (7 * DAY // slot, 1))
+    profile[:, live] = usual.reshape(-1, len(live))
+    place = (np.nan_to_num(history.time) // slot).astype(int)
+    expected, line = profile[place % len(profile)], place - first * (DAY // slot)
+    expected[np.ix_(line >= 0, live)] = others.reshape(-1, len(live))[line[line >= 0]]
+    return Seasons(kind, profile, expected)
+
+
+def _by_day(history: History, slot: int) -> tuple[int, Floats]:
+    """The number of the first day, and the means by day, slot and channel."""
+    slots = history.by_slot(slot)
+    last = int(np.nanmax(slots.time) // DAY)
+    first = max(7 * (last // 7 + 1 - MOST_WEEKS), int(np.nanmin(slots.time) // DAY))
+    slots = slots[slots.time >= first * DAY]
+    day, second = np.divmod(slots.time.astype(np.int64) - first * DAY, DAY)
+    table = np.full((last + 1 - first, DAY // slot, slots.mean.shape[1]), np.nan, np.float32)
+    table[day, second // slot] = slots.mean
+    return first, table
+
+
+def _choose(table: Floats, weekday: Ints, flat: Floats) -> tuple[Ints, Floats, Floats]:
+    """Each channel's season, its shape on each day of the week, and what that would have been for
+    each day of the table without that day."""
+    kind = np.full(len(flat), NONE)
+    profile = np.tile(flat, (7, table.shape[1], 1))
+    others = np.tile(flat, (*table.shape[:2], 1))
+    best_profile, best_others = profile.copy(), others.copy()
+    for season, groups in DAYS.items():
+        for days in groups:
+            if (own := np.isin(weekday, days)).any():
+                # Where a season has no data for a slot, the next simpler one stands in.
+                usual, left_out = _usual(table[own])
+                profile[days] = np.where(np.isnan(usual), profile[days], usual)
+                others[own] = np.where(np.isnan(left_out), others[own], left_out)
+        better = _better(np.abs(table - others), np.abs(table - best_others))
+        kind[better] = season
+        best_profile[..., better] = profile[..., better]
+        best_others[..., better] = others[..., better]
+    return kind, best_profile, best_others
 
 
 def _usual(days: Floats) -> tuple[Floats, Floats]:
     """The usual value of each slot, and for each day the same without that day."""
+    if len(days) == 1:
+        return days[0], days * np.nan
     distance = np.abs(days - robust.quantile(days, 0.5))
-    typical = robust.quantile(distance.reshape(-1, days.shape[-1]), 0.75)
-    odd = np.minimum(distance / np.maximum(ODD_DAY * typical, 1e-6), 30) * (typical > 0)
-    weight = np.nan_to_num(1 / (1 + np.square(np.square(odd))))
-    weighted = weight * np.nan_to_num(days)
-    total, mass = weighted.sum(axis=0), weight.sum(axis=0)
-    rest = mass - weight
-    usual = total / np.where(mass > 0, mass, np.nan)
-    return usual, (total - weighted) / np.where(rest > 1e-9, rest, np.nan)
+    typical = robust.quantile(np.concatenate(distance), 0.75)
+    return _weighted(np.ascontiguousarray(days), distance, typical)
+
+
+@kernel
+def _weighted(days: Floats, distance: Floats, typical: Floats) -> tuple[Floats, Floats]:
+    usual, left_out = np.empty(days.shape[1:], np.float32), np.empty(days.shape, np.float32)
+    weight, part = np.empty(len(days)), np.empty(len(days))
+    for s, c in np.ndindex(usual.shape):
+        per, total, mass = (typical[c] > 0) / max(ODD_DAY * typical[c], 1e-6), 0.0, 0.0
+        for d in range(len(days)):
+            weight[d] = part[d] = 0.0
+            if not np.isnan(days[d, s, c]):
+                weight[d] = 1 / (1 + min(distance[d, s, c] * per, 30) ** 4)
+                part[d] = weight[d] * days[d, s, c]
+            total, mass = total + part[d], mass + weight[d]
+        usual[s, c] = total / mass
+        for d in range(len(days)):
+            rest = mass - weight[d]
+            left_out[d, s, c] = (total - part[d]) / rest if rest > 1e-9 else np.nan
+    return usual, left_out
 
 
 def _better(errors: Floats, simpler: Floats) -> Mask:
-    simpler = simpler.reshape(-1, simpler.shape[-1])
-    gains = simpler - errors.reshape(simpler.shape)
+    simpler = np.concatenate(simpler)
+    gains = simpler - np.concatenate(errors)
     gain = robust.mean(gains)
     doubt = np.sqrt(robust.mean(np.square(gains - gain)) / np.maximum(robust.count(gains), 1))
     result: Mask = gain > np.maximum(LEAST_EVIDENCE * doubt, LEAST_GAIN * robust.mean(simpler))

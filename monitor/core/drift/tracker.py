@@ -12,7 +12,7 @@ from monitor.core.arrays import Floats, Ints, Mask, picked
 from monitor.core.drift import evidence as ev
 from monitor.core.drift import robust
 from monitor.core.drift.anchor import Anchor
-from monitor.core.drift.channels import Channel, Reading, Rules, means
+from monitor.core.drift.channels import Channel, Reading, Rules
 from monitor.core.drift.first_days import FIRST_DAYS, FirstDays
 from monitor.core.drift.fit import LEAST_WINDOWS, Fit, fit
 from monitor.core.drift.past import Past
@@ -98,7 +98,8 @@ class Tracker(msgspec.Struct, dict=True):
         state = self.state = np.asfortranarray(self.state)  # a channel at a time is quicker
         alarmed = np.flatnonzero(state[ev.SHIFT])
         self._weigh(state, self.fit, reading, time, rules)
-        self._follow_location(alarmed)
+        if len(alarmed):
+            self._follow_location(alarmed)
         raised = (
             state[ev.EVIDENCE] >= 1 if rules.detector == "ewma" else self._by_river(self.fit, rules)
         )
@@ -179,16 +180,17 @@ class Tracker(msgspec.Struct, dict=True):
         return -NormalDist().inv_cdf(min(0.1, 0.5 / chances))
 
     def _weigh(self, state: Floats, fit: Fit, reading: Reading, time: float, rules: Rules) -> None:
-        count, hour = np.maximum(reading[0], 1e-9), fit.hour_factor(time)
-        # A window whose own records scatter more is that much less sure of its mean (Welch).
-        own = (reading[2] - reading[1] ** 2 / count) / np.maximum(count - 1, 1)
-        noise = np.maximum(fit.within, own * (count >= 8) * self._plain) / count
-        usual = (fit.within / count + fit.between) * hour
         ev.weigh(
             state,
-            np.where(fit.ready, means(reading) - fit.expected(time), np.nan),
-            count,
-            np.maximum(usual, noise + fit.between * np.minimum(hour, 1)),
+            *ev.residuals(
+                reading,
+                fit.ready,
+                fit.expected(time),
+                fit.within,
+                fit.between,
+                fit.hour_factor(time),
+                self._plain,
+            ),
             fit.jump,
             fit.variance,
             fit.sd,
