@@ -55,6 +55,15 @@ def effect(shift: Size, variance: Size, jump: Size) -> Size:
 
 
 @kernel
+def strongest(state: Floats, which: Mask) -> float:
+    most = 0.0
+    for c in range(len(which)):
+        if which[c]:
+            most = max(most, state[EVIDENCE, c], 1.0 if state[SHIFT, c] else 0.0)
+    return most
+
+
+@kernel
 def residuals(
     reading: Floats,
     ready: Mask,

@@ -13,12 +13,14 @@ from monitor.core.drift.gauge import LONG_MEMORY, Gauge
 from monitor.core.drift.tokens import among
 from monitor.core.drift.tracker import Alarm
 from monitor.core.findings import Account, amount, percent
+from monitor.core.quality.placeholders import FIRST_FAULT, PLACEHOLDERS
 from monitor.core.rows import IMPOSSIBLE, OUT_OF_RANGE, WRONG_TYPE, Rows
 
 FAULTS = {
     WRONG_TYPE: "are not numbers",
     IMPOSSIBLE: "are impossible (NaN or infinite)",
     OUT_OF_RANGE: "are out of range",
+    **{k: f"are the placeholder {v:.10g}" for k, v in enumerate(PLACEHOLDERS, FIRST_FAULT)},
 }
 VERBS = {
     "location": ("rose", "fell"),

@@ -127,6 +127,14 @@ class Gauge(msgspec.Struct, frozen=True, dict=True):
         return ends
 
     @cached_property
+    def reach(self) -> Floats:
+        """For each number, twice as far from its median as the baseline's two ends."""
+        reach = np.array([[-np.inf], [np.inf]]).repeat(len(self.schema.numbers), axis=1)
+        for name, values in self.references.items():
+            reach[:, self.schema.places[name]] = 2 * values[[0, -1]] - values[len(values) // 2]
+        return reach
+
+    @cached_property
     def memory(self) -> float:
         """Of the stream as a whole: between its typical field's and its slowest one's."""
         memories = [*self.memories.values()] or [1.0]
@@ -189,15 +197,18 @@ class Gauge(msgspec.Struct, frozen=True, dict=True):
             ),
             *(p.measure(rows.texts[:, places[n]], remember) for n, p in self.texts.items()),
             *(p.measure(blocks[places[n]], remember, calm) for n, p in self.vectors.items()),
-            rows.faults == MISSING,
-            ~rows.present(schema)[:, len(schema.numbers) :],
-            rows.faults > MISSING,
+            self.faults(rows),
         ]
         at = 3 * len(columns) + len(pairs)
         for part in parts:
             out[:, at : at + part.shape[1]] = part
             at += part.shape[1]
         return out
+
+    def faults(self, rows: Rows) -> Mask:
+        """The last channels: whether each field is missing, then whether each number is invalid."""
+        others = ~rows.present(self.schema)[:, len(self.schema.numbers) :]
+        return np.concatenate([rows.faults == MISSING, others, rows.faults > MISSING], axis=1)
 
     @cached_property
     def _numbers(self) -> tuple[Ints, tuple[Floats, Floats, Floats], Floats, Mask, Floats]:

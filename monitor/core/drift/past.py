@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from monitor.core.arrays import Floats, Ints, Mask, picked
+from monitor.core.arrays import Floats, Ints, Mask, kernel, picked
 from monitor.core.drift.channels import POWERS, Reading, Rules
 from monitor.core.drift.fit import LEAST_WINDOWS
 from monitor.core.drift.history import MOST_WINDOWS, History, room
@@ -71,7 +71,7 @@ class Past(msgspec.Struct):
         self.fresh += sound
         self.windows += len(sound)
 
-    def due(self, rules: Rules, unready: Mask) -> bool:
+    def due(self, rules: Rules, ready: Mask) -> bool:
         """Fits are frequent while they change much, and then rare enough to cost little."""
         due = max(4, min(self.windows, MOST_WINDOWS) // 6)
         if self.history.mean.size > COSTLY:
@@ -80,7 +80,7 @@ class Past(msgspec.Struct):
             due = min(due, max(24, int(DAY // rules.window)))
         if self.fresh and len(self.fresh) % LEAST_WINDOWS == 0:
             shown = sum(line.count[0] > 0 for line in self.fresh[-LEAST_WINDOWS:])
-            if np.any(unready & (shown >= LEAST_WINDOWS // 2)):
+            if np.any(~ready & (shown >= LEAST_WINDOWS // 2)):
                 return True
         return len(self.fresh) >= max(due, 1)
 
@@ -123,6 +123,12 @@ class Past(msgspec.Struct):
         self.waiting = [replace(line, suspect=np.array([suspect])) for line in self.waiting]
 
 
+@kernel
 def _moments(reading: Reading) -> Floats:
-    squares = np.maximum(reading[2] - reading[1] ** 2 / np.maximum(reading[0], 1e-9), 0)
-    return np.vstack([reading, squares, np.maximum(reading[0] - 1, 0)])
+    moments = np.empty((POWERS + 2, reading.shape[1]))
+    for c in range(reading.shape[1]):
+        for power in range(POWERS):
+            moments[power, c] = reading[power, c]
+        moments[POWERS, c] = max(reading[2, c] - reading[1, c] ** 2 / max(reading[0, c], 1e-9), 0)
+        moments[POWERS + 1, c] = max(reading[0, c] - 1, 0)
+    return moments

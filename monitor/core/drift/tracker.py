@@ -31,6 +31,10 @@ class Alarm(msgspec.Struct, frozen=True):
     fading: bool  # the latest windows look normal again
     seasonal: bool
 
+    def is_drift_of(self, fields: Collection[tuple[str | None, str]]) -> bool:
+        """`fields` are each a segment, or None for the whole stream, and a name."""
+        return self.channel.kind == "drift" and (self.channel.segment, self.channel.field) in fields
+
 
 class Tracker(msgspec.Struct, dict=True):
     """Call `learn` for each window of the warm-up, then `refit`. After that, for each window:
@@ -57,6 +61,11 @@ class Tracker(msgspec.Struct, dict=True):
     def evidence(self) -> Floats:
         """Over the threshold: 1 or more is an alarm."""
         return np.asarray(np.maximum(self.state[ev.EVIDENCE], self.state[ev.SHIFT] != 0))
+
+    @property
+    def drift(self) -> float:
+        """The strongest evidence of drift."""
+        return ev.strongest(self.state, self.drifts)
 
     def learn(self, reading: Reading, time: float, rules: Rules) -> None:
         if not self.windows:
@@ -96,7 +105,7 @@ class Tracker(msgspec.Struct, dict=True):
         if self.fit is None:
             return
         state = self.state = np.asfortranarray(self.state)  # a channel at a time is quicker
-        alarmed = np.flatnonzero(state[ev.SHIFT])
+        alarmed = state[ev.SHIFT].nonzero()[0]
         self._weigh(state, self.fit, reading, time, rules)
         if len(alarmed):
             self._follow_location(alarmed)
@@ -111,7 +120,7 @@ class Tracker(msgspec.Struct, dict=True):
         state[ev.SHIFT, raised] = state[ev.BEST, raised]
 
     def alarms(self, time: float) -> list[Alarm]:
-        return self._alarms(self.state, np.flatnonzero(self.state[ev.SHIFT]), ev.SHIFT, time)
+        return self._alarms(self.state, self.state[ev.SHIFT].nonzero()[0], ev.SHIFT, time)
 
     def settle(self, reading: Reading, time: float, rules: Rules, calm: bool) -> None:
         """Let the baseline have the window, unless it turns out to be part of an incident."""
@@ -119,7 +128,7 @@ class Tracker(msgspec.Struct, dict=True):
             self.past.set_aside(reading, time)
             return
         self.past.take(reading, time, rules)
-        if self.past.due(rules, ~self.fit.ready if self.fit else np.zeros(1, bool)):
+        if self.past.due(rules, self.fit.ready if self.fit else np.ones(1, bool)):
             self.refit(rules)
 
     def peek(self, reading: Reading, time: float, rules: Rules) -> list[Alarm]:

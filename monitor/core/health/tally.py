@@ -5,6 +5,7 @@ a label that is corrected is simply subtracted.
 """
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
@@ -36,7 +37,7 @@ POWERS, BINNED = slice(2, 6), slice(6, None)  # probability: p to p^4, and a cou
 SQUARED, SIZED, ABSOLUTE = 2, slice(3, 67), slice(67, None)  # regression: errors; count and sum
 
 
-class Table(msgspec.Struct, frozen=True):
+class Table(msgspec.Struct, frozen=True, dict=True):
     """One version of a model. `sums` has a line for each true class, or one for a regressor."""
 
     predictions: int = 0
@@ -45,7 +46,7 @@ class Table(msgspec.Struct, frozen=True):
     # All probabilities, labelled or not: their count and their sum in each bin.
     stated: Floats = msgspec.field(default_factory=lambda: np.empty((2, 0)))
 
-    @property
+    @cached_property
     def labelled(self) -> float:
         return float(self.sums[:, COUNT].sum()) if self.classes else 0.0
 

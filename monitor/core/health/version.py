@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import islice
 
 import msgspec
 import polars as pl
@@ -113,7 +114,8 @@ class Version(msgspec.Struct):
 
     def _take_figures(self, end: float) -> None:
         cohorts, wait = self.ledger.cohorts, self.delays.wait(None)
-        due = [each for each in cohorts if each.complete or each.window.end <= end - wait]
+        ripe = (it for it in reversed(cohorts) if it.window.end <= end - wait or it.complete)
+        due = [*islice(ripe, RECENT)][::-1]
         covered = total(each.table for each in (due or cohorts)[-20:])
         self.coverage = (
             min(1.0, covered.labelled / covered.predictions) if covered.predictions else None

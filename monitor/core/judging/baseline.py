@@ -3,6 +3,7 @@ segments."""
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
+from statistics import NormalDist
 
 import msgspec
 import numpy as np
@@ -16,10 +17,14 @@ from monitor.core.drift.tracker import Alarm, Tracker
 from monitor.core.drift.whole import WHOLE, novel_run, read_whole
 from monitor.core.judging.recent import rows_of
 from monitor.core.judging.segments import Segments
+from monitor.core.quality.units import Suspect
 from monitor.core.rows import Rows
 from monitor.core.schema import Schema
 from monitor.core.summarising.windows import Window
 
+GROSS = 0.7  # the effect of a fault that does not wait for its window to close
+SOME = 0.2  # a share of faulty records too small for that
+BELL = np.array([NormalDist().inv_cdf(k / 40) for k in range(1, 40)])  # scores, as they are spread
 JOLT = 5.0  # standard errors
 WANDERING = 0.5  # of the reference's variance
 NEGLIGIBLE = 0.005  # the share of a window that cannot move its reading
@@ -74,19 +79,14 @@ class Baseline(msgspec.Struct, dict=True):
     def alarms(self, time: float, broken: Collection[tuple[str | None, str]]) -> list[Alarm]:
         """The stream's alarms, and those of segments that do not merely share in them.
         `broken` has the segments and fields whose drift is put down to a fault."""
-
-        def excused(alarm: Alarm) -> bool:
-            channel = alarm.channel
-            return channel.kind == "drift" and (channel.segment, channel.field) in broken
-
-        alarms = [alarm for alarm in self.tracker.alarms(time) if not excused(alarm)]
+        alarms = [alarm for alarm in self.tracker.alarms(time) if not alarm.is_drift_of(broken)]
         if self.segments is None:
             return alarms
         bars = {(a.channel.field, a.channel.kind): 2 * a.effect + 3 for a in alarms}
         own, shared = list[Alarm](), list[Alarm]()
         for alarm in self.segments.alarms(time):
             bar = bars.get((alarm.channel.field, alarm.channel.kind), 0)
-            (shared if excused(alarm) or alarm.effect < bar else own).append(alarm)
+            (shared if alarm.is_drift_of(broken) or alarm.effect < bar else own).append(alarm)
         self.segments.tracker.clear([alarm.index for alarm in shared])
         return alarms + own
 
@@ -101,8 +101,16 @@ class Baseline(msgspec.Struct, dict=True):
             self.segments.settle(time, rules, calm)
 
     def peek(self, window: Window, settings: StreamSettings) -> list[Alarm]:
-        reading = self._reading(self.measure(window.summary.sample), window)
-        return self.tracker.peek(reading, window.local, Rules.of(settings))
+        """The gross faults of quality that a part of a window shows by itself."""
+        summary, rows = window.summary, window.summary.sample
+        absent = len(rows) - rows.present(self.gauge.schema).sum(axis=0).min(initial=len(rows))
+        if absent <= SOME * len(rows) and sum(summary.refused.values()) <= SOME * summary.records:
+            return []
+        faults = read(self.gauge.faults(rows))
+        drifts = np.zeros((len(faults), len(self.gauge.channels) - faults.shape[1]))
+        reading = np.hstack([drifts, faults, read_whole(window)])
+        alarms = self.tracker.peek(reading, window.local, Rules.of(settings))
+        return [a for a in alarms if a.channel.kind == "quality" and a.effect >= GROSS]
 
     def measure(self, rows: Rows) -> Floats:
         return self.gauge.measure(self._judged(rows)[0])
@@ -114,12 +122,22 @@ class Baseline(msgspec.Struct, dict=True):
         scores = ruler.score(self._judged(rows)[0].numbers[:, self.gauge.schema.places[name]])
         if fit is None or not fit.ready[c] or not (n := float(robust.count(scores))):
             return None
-        expected, usual = fit.expected(time)[c], self.gauge.references[name]
         sd = np.sqrt(fit.within[c] / n + fit.between[c]) * fit.sd[0, c]
-        if abs(robust.mean(scores) - expected) < max(JOLT * sd, 1):
+        if abs(robust.mean(scores) - fit.expected(time)[c]) < max(JOLT * sd, 1):
             return None
-        seasonal = fit.season[c] and not self.segments and usual[0] >= 0 and np.median(usual) > 0
-        return usual * (ruler.value(expected) / np.median(usual) if seasonal else 1)
+        return self._usual(name, time)
+
+    def suspect(self, alarm: Alarm, windows: Sequence[Window]) -> Suspect:
+        """A number's values since the onset of its alarm, beside what they should be like."""
+        name, segment, rows = alarm.channel.field, alarm.channel.segment, rows_of(windows)
+        j = self.gauge.schema.places[name]
+        if self.segments is None or segment is None:
+            usual = self._usual(name, windows[-1].local)
+            return Suspect(None, name, alarm.age, rows.numbers[:, j], usual)
+        g = self.segments.names.index(segment)
+        shape = self.gauge.rulers[name].value(BELL)
+        usual = self.segments.centre[g, j] + self.segments.scale[g, j] * shape
+        return Suspect(segment, name, alarm.age, rows.numbers[self.group(rows) == g, j], usual)
 
     def accept(
         self, windows: Sequence[Window], settings: StreamSettings, kinds: set[str], broken: set[str]
@@ -173,6 +191,14 @@ class Baseline(msgspec.Struct, dict=True):
         self.gauge = self.gauge.of(schema)
         self._rechannel(())
 
+    def forget(self, fields: Collection[tuple[str | None, str]]) -> None:
+        """Forget the evidence of drift in these segments' fields, or in the whole stream's."""
+        self.tracker.clear(self.drift_of([name for segment, name in fields if segment is None]))
+        if self.segments and any(segment for segment, _ in fields):
+            tracker = self.segments.tracker
+            theirs = np.array([(c.segment, c.field) in fields for c in tracker.channels])
+            tracker.clear(theirs & tracker.drifts)
+
     def clear(self, segment: str | None) -> None:
         """Forget the evidence against one segment, or against the whole stream."""
         for tracker in self._trackers:
@@ -181,7 +207,7 @@ class Baseline(msgspec.Struct, dict=True):
     @property
     def drift(self) -> float:
         """The strongest evidence of drift."""
-        return max(float(t.evidence[t.drifts].max(initial=0)) for t in self._trackers)
+        return max(tracker.drift for tracker in self._trackers)
 
     def drift_of(self, names: Collection[str]) -> Mask:
         """The drift channels that rest on these fields."""
@@ -204,6 +230,14 @@ class Baseline(msgspec.Struct, dict=True):
         if self.segments is None or not segments:
             return rows
         return rows[~np.isin(self.segments.names, segments)[self.group(rows)]]
+
+    def _usual(self, name: str, time: float) -> Floats:
+        """A number's baseline, scaled to its season."""
+        fit, c, usual = self.tracker.fit, self.gauge.location(name), self.gauge.references[name]
+        if fit is None or not fit.season[c] or self.segments or usual[0] < 0:
+            return usual
+        now, median = self.gauge.rulers[name].value(fit.expected(time)[c]), np.median(usual)
+        return usual * (now / median if median else 1)
 
     def _make(self, names: Collection[str], windows: Sequence[Window]) -> None:
         if parts := [window.summary.sample for window in windows if len(window.summary.sample)]:
@@ -243,7 +277,7 @@ class Baseline(msgspec.Struct, dict=True):
     def _reading(self, values: Floats, window: Window) -> Reading:
         # In an ordered stream, a run of novel readings is one event.
         clump = max(self.gauge.memory, novel_run(window) if self.gauge.schema.ordered else 1)
-        return np.hstack([read(values) * self.gauge.worth, read_whole(window, clump)])
+        return np.concatenate([read(values) * self.gauge.worth, read_whole(window, clump)], axis=1)
 
     @property
     def _trackers(self) -> list[Tracker]:

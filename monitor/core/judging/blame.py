@@ -23,6 +23,8 @@ def findings(
     alarms: Sequence[Alarm], baseline: Baseline, closed: Sequence[Window]
 ) -> list[Finding]:
     """One finding for each field, most to blame first. Novelty is left to `contest`."""
+    if not alarms:
+        return []
     faulty = {(a.channel.segment, a.channel.field) for a in alarms if a.channel.kind == "quality"}
     direct = {a.channel.field for a in alarms if a.channel.change != "relation"}
     schema = baseline.gauge.schema

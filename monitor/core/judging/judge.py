@@ -1,6 +1,5 @@
 """Takes a stream's closed windows one by one, and says what is wrong."""
 
-import copy
 from functools import partial
 
 import msgspec
@@ -10,19 +9,21 @@ from monitor.config.stream import StreamSettings
 from monitor.core import health
 from monitor.core.alerts import Alert
 from monitor.core.drift.seasons import DAY
+from monitor.core.drift.tracker import Alarm
 from monitor.core.findings import Finding
 from monitor.core.judging import blame, recent, views
-from monitor.core.judging.baseline import Baseline
+from monitor.core.judging.baseline import GROSS, Baseline
 from monitor.core.judging.contest import Contest
 from monitor.core.judging.diagnosis import diagnose
 from monitor.core.judging.incidents import Incidents, Mark, Moment
 from monitor.core.judging.normal import Normal
 from monitor.core.judging.timeline import Timeline
 from monitor.core.packing import pack, unpack
+from monitor.core.quality import placeholders
 from monitor.core.quality.newcomers import Newcomers
 from monitor.core.quality.rejects import unreadable
 from monitor.core.quality.silence import Silence, no_data
-from monitor.core.quality.stuck import Stuck
+from monitor.core.quality.stuck import LEAST_RUN_OUTSIDE, Stuck
 from monitor.core.quality.units import Units
 from monitor.core.schema import Schema
 from monitor.core.snapshot import Histogram
@@ -30,7 +31,6 @@ from monitor.core.summarising.windows import Window
 from monitor.errors import UserError
 
 MOST_SPARES = 2  # earlier baselines that can be rolled back to
-GROSS = 0.7  # the effect of a fault that does not wait for its window to close
 STREAM = ""  # in `mutes`, the whole stream
 
 
@@ -87,27 +87,38 @@ class Judge(msgspec.Struct):
         normal, schema, summary = self.normal, self.normal.schema, window.summary
         normal.follow_runs(summary.sample, judging=True)
         normal.meet_stream(self.windows)
-        faults = self._faults(window, baseline, normal.stuck, self.units, settings.label)
+        self._follow_units(self.units, window, baseline)
+        if self.units.local:
+            group = baseline.group(summary.sample)
+            rows = self.units.follow_segments(summary.sample, schema, group, baseline.names)
+            window = replace(window, summary=replace(summary, sample=rows))
+        faults = self._faults(baseline, normal.stuck, self.units, settings)
         # A window in which a fault begins or ends is part broken too.
         broken = [fault.field for fault in faults if fault.segment is None]
         masked, self.mending = {*broken, *self.mending, *self.units.doubts}, broken
-        baseline.tracker.clear(baseline.drift_of(broken))
-        names, absent = baseline.names, settings.ordered and normal.absence.suspected
+        if broken:
+            baseline.tracker.clear(baseline.drift_of(broken))
+        absent = settings.ordered and normal.absence.suspected
         if settings.segment and (self.mutes or absent):
             masked.add(settings.segment)  # the mix lacks them
-            faults += normal.absence.findings(names) if absent else []
 
         apart = bool(self.incidents.of("novelty")) and not self.incidents.of("drift")
         reading = baseline.step(window, settings, masked, self._calm, apart)
-        alarms = baseline.alarms(window.local, normal.stuck.suspects(schema.numbers, names))
+        alarms = baseline.alarms(
+            window.local, normal.stuck.suspects(schema.numbers, baseline.names)
+        )
+        if converted := self._converted(alarms, baseline):
+            alarms = [a for a in alarms if not a.is_drift_of(converted)]
+            masked |= {name for _, name in converted}
+            faults = self._faults(baseline, normal.stuck, self.units, settings)
+        faults += normal.absence.findings(baseline.names) if absent else []
         found: list[Finding] = []
         if normal.learner:
             contest = Contest(alarms, faults, reading, baseline, normal.learner, self.windows)
             alarms, found = contest.settle(self.incidents, settings.ordered, masked)
         found = [*faults, *blame.findings(alarms, baseline, self.windows), *found]
-        found = self._with_concept(
-            found, bool(masked & baseline.gauge.rulers.keys()), window, settings
-        )
+        doubtful = not baseline.gauge.rulers.keys().isdisjoint(masked)
+        found = self._with_concept(found, doubtful, window, settings)
         faulty = {f.field for f in found if f.kind == "quality" and f.segment is None}
         alerts = self._tell(found + self.newcomers.findings(summary, schema, settings), settings)
 
@@ -118,6 +129,22 @@ class Judge(msgspec.Struct):
         elif not self._calm and not faulty and not self.incidents.of("novelty"):
             normal.keep_first_time(window, settings)
         return alerts
+
+    def _converted(self, alarms: list[Alarm], baseline: Baseline) -> set[tuple[str | None, str]]:
+        """The segments and numbers whose new drift is, or may yet prove, a change of unit."""
+        new = {}
+        for alarm in alarms:
+            segment, name = alarm.channel.segment, alarm.channel.field
+            known = self.incidents.of("drift", segment)
+            told = name in (known.told if known else ()) or name in self.units.drifting
+            if alarm.channel.change in ("location", "spread", "tails") and not (
+                told or alarm.fading
+            ):
+                new[segment, name] = baseline.suspect(alarm, self.windows[-alarm.age :])
+        converted = self.units.examine(new.values())
+        if converted:
+            baseline.forget(converted - {*self.units.deferred})
+        return converted
 
     def _with_concept(
         self, found: list[Finding], doubtful: bool, window: Window, settings: StreamSettings
@@ -137,28 +164,29 @@ class Judge(msgspec.Struct):
         """Look at the latest part of an open window, for gross faults only."""
         window, found = self._heard(window), unreadable(window.summary)
         if baseline := self.baseline:
-            rows = window.summary.sample
-            stuck = self.normal.stuck.peek(rows, baseline.group(rows))
-            whole = not window.summary.refused and rows.present(self.normal.schema).all()
-            alarms = [] if whole else baseline.peek(window, settings)
-            gross = [a for a in alarms if a.channel.kind == "quality" and a.effect >= GROSS]
-            found = self._faults(window, baseline, stuck, copy.deepcopy(self.units), settings.label)
-            found += blame.findings(gross, baseline, [window])
+            rows, stuck, units = window.summary.sample, None, self.units.copy()
+            if rows.runs.max(initial=0) >= LEAST_RUN_OUTSIDE:
+                stuck = self.normal.stuck.peek(rows, baseline.group(rows))
+            self._follow_units(units, window, baseline)
+            found = self._faults(baseline, stuck, units, settings)
+            found += blame.findings(baseline.peek(window, settings), baseline, [window])
+        if not found:
+            return []
         start = replace(self.timeline.now, time=window.start)
-        return self._tell(
-            found, settings, (start, replace(self.timeline.after(window), record=record))
-        )
+        end = replace(self.timeline.after(window), record=record)
+        return self._tell(found, settings, (start, end))
+
+    def _follow_units(self, units: Units, window: Window, baseline: Baseline) -> None:
+        jolt = partial(baseline.jolt, window.local)
+        units.follow(window.summary.sample, self.normal.schema, baseline.gauge.ends, jolt)
 
     def _faults(
-        self, window: Window, baseline: Baseline, stuck: Stuck, units: Units, label: str | None
+        self, baseline: Baseline, stuck: Stuck | None, units: Units, settings: StreamSettings
     ) -> list[Finding]:
         schema = self.normal.schema
-        units.follow(
-            window.summary.sample, schema, baseline.gauge.ends, partial(baseline.jolt, window.local)
-        )
-        frozen = stuck.findings(schema.numbers, baseline.names)
+        frozen = stuck.findings(schema.numbers, baseline.names) if stuck else []
         # Labels that are all one class for a while are no fault.
-        return units.findings(schema) + [fault for fault in frozen if fault.field != label]
+        return units.findings(schema) + [it for it in frozen if it.field != settings.label]
 
     def _concept(
         self, tally: health.Tally, window: Window, settings: StreamSettings
@@ -174,7 +202,7 @@ class Judge(msgspec.Struct):
     def conform(self, schema: Schema, settings: StreamSettings) -> None:
         if schema is not self.normal.schema:
             self.windows = recent.conformed(self.windows, self.normal.schema, schema)
-            self.units = Units({n: f for n, f in self.units.faults.items() if n in schema.places})
+            self.units = self.units.kept_for(schema)
             self.normal.conform(schema, self.windows, settings)
 
     def _tell(
@@ -184,9 +212,12 @@ class Judge(msgspec.Struct):
         if STREAM in self.mutes or not (found or self.incidents.open or self.incidents.ended):
             return []
         found = [finding for finding in found if finding.segment not in self.mutes]
-        onset, now = (
-            (lambda _: span[0], span[1]) if span else (self.timeline.onset, self.timeline.now)
-        )
+        timeline = self.timeline
+        now = span[1] if span else timeline.now
+
+        def onset(age: int) -> Mark:
+            return span[0] if span and age <= 1 else timeline.onset(age - bool(span))
+
         moment = Moment(
             self.name, settings, now, onset, lambda lead: diagnose(lead, found, self.model)
         )
@@ -282,8 +313,11 @@ class Judge(msgspec.Struct):
         return self.incidents.close(ended, "muted", self.timeline.now)
 
     def _heard(self, window: Window) -> Window:
-        """The window without the records of muted segments."""
-        if not self.mutes.keys() - {STREAM} or not (baseline := self.normal.baseline):
+        """The window without placeholders, and without the records of muted segments."""
+        if not (baseline := self.normal.baseline):
+            return window
+        window = replace(window, summary=placeholders.marked(window.summary, baseline.gauge.reach))
+        if not self.mutes.keys() - {STREAM}:
             return window
         summary = window.summary
         sample, strange = (

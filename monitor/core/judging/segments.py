@@ -62,8 +62,8 @@ class Segments(msgspec.Struct, dict=True):
         return new
 
     def group(self, rows: Rows, schema: Schema) -> Ints:
-        order, keys = self._order, np.ascontiguousarray(rows.keys[:, schema.segment])
-        return np.append(order, 0)[find(self.keys[order], keys)]
+        (known, order), keys = self._order, np.ascontiguousarray(rows.keys[:, schema.segment])
+        return order[find(known, keys)]
 
     def standardised(self, rows: Rows, group: Ints, own: bool) -> Rows:
         """`own` rows are those that the segments were made from."""
@@ -221,8 +221,9 @@ class Segments(msgspec.Struct, dict=True):
         self.follow(gauge)
 
     @cached_property
-    def _order(self) -> Ints:
-        return np.argsort(self.keys)
+    def _order(self) -> tuple[Keys, Ints]:
+        """The sorted keys, and their segments followed by the pool."""
+        return np.sort(self.keys), np.append(np.argsort(self.keys), 0)
 
     @cached_property
     def _slots(self) -> Ints:

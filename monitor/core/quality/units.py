@@ -1,70 +1,116 @@
-"""A change of unit: the same distribution, all at once at a round multiple of its old size."""
+"""A change of unit: the same distribution, all at once at a round multiple of its old size.
 
-from collections.abc import Callable
+A field is examined when a window's last values leap out of its range, which needs no alarm and
+so can be done in mid-window. What that cannot show, such as a change in one segment or in a field
+of few values, is examined when it raises an alarm of drift.
+"""
+
+from collections.abc import Callable, Iterable
 from functools import partial
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from monitor.core.alerts import Change
-from monitor.core.arrays import Floats
+from monitor.core.arrays import Floats, Ints, Mask, kernel
 from monitor.core.findings import Account, Finding, amount
+from monitor.core.quality.conversions import CONVERSIONS, conversion_of
 from monitor.core.rows import Rows
 from monitor.core.schema import Schema
 
 LAST = 8  # records at a window's end that can show a change which began inside it
 LEAST_VALUES = 4
 GROSS = 5.0  # a factor so large that the field's drift can wait a window for the verdict
-# Smaller factors, such as inches to centimetres, cannot be told from drift.
-_FACTORS = [10.0, 60.0, 100.0, 1e3, 3600.0, 1e4, 1e5, 1e6, 1e9]
-CONVERSIONS = {  # to a factor and an offset
-    **{f"are {f:,.0f} times too large": (f, 0.0) for f in _FACTORS},
-    **{f"are {f:,.0f} times too small": (1 / f, 0.0) for f in _FACTORS},
-    "look like Fahrenheit where they were Celsius": (1.8, 32.0),
-    "look like Celsius where they were Fahrenheit": (1 / 1.8, -32 / 1.8),
-    "look like kelvin where they were Celsius": (1.0, 273.15),
-    "look like Celsius where they were kelvin": (1.0, -273.15),
-}
-LEAST_FOR_OFFSET = 50  # values; only their spread tells such a conversion from a plain shift
 
 # What a field's values should be like now, if those of the given rows are far from it.
 Jolt = Callable[[str, Rows], Floats | None]
 
 
-class Fault(msgspec.Struct):
+class Suspect(NamedTuple):
+    """A number that has raised an alarm of drift."""
+
+    segment: str | None
+    name: str
+    age: int
+    values: Floats  # since the onset
+    usual: Floats
+
+
+class Fault(msgspec.Struct, frozen=True):
     conversion: str
     before: float
     after: float
     age: int = 1
 
+    def lasts(self, values: Floats) -> bool:
+        if not len(values):
+            return True
+        points = np.array([np.median(values), self.before, self.after])
+        scaled = not CONVERSIONS[self.conversion][1]
+        now, before, after = np.log(np.abs(points) + 1e-300) if scaled else points
+        return bool(abs(now - before) >= abs(now - after))
+
 
 class Units(msgspec.Struct):
-    faults: dict[str, Fault] = {}
+    faults: dict[str, Fault] = {}  # of the whole stream
     doubts: dict[str, list[float]] = {}  # the values since a jolt, while they are few
     drifting: set[str] = set()  # jolted, and found to be no change of unit
     previous: Floats = msgspec.field(default_factory=lambda: np.empty(0))  # each number's last size
+    local: dict[str, dict[str, Fault]] = {}  # by segment
+    deferred: list[tuple[str | None, str]] = []  # suspects whose alarms have waited a window
+
+    def copy(self) -> "Units":
+        return replace(self, faults={**self.faults}, drifting={*self.drifting}, local={})
 
     def follow(self, rows: Rows, schema: Schema, ends: Floats, jolt: Jolt) -> None:
         """`ends` has the low and the high end of each number's baseline."""
-        last = rows.numbers[-LAST:]
-        outside = ((last < ends[0]) | (last > ends[1])) & (last != 0)
-        most = 2 * outside.sum(axis=0) > np.sum(np.abs(last) > 0, axis=0)
-        suspect = np.flatnonzero(most | (outside[-3:].sum(axis=0) == 3))
-        suspects = {schema.numbers[j].name for j in suspect}
+        leapt, sizes = _latest(rows.numbers, ends)
+        suspects = {schema.numbers[j].name for j in leapt.nonzero()[0]}
         doubts, self.doubts = self.doubts, {}
         self.drifting &= suspects
-        for name in sorted({*self.faults, *suspects} - self.drifting):
-            values = _sizable(rows.numbers[:, schema.places[name]])
-            if name in self.faults:
-                self._continue(name, values)
-            elif (usual := jolt(name, rows[-LAST:])) is not None:
-                previous = self.previous[schema.places[name]] if len(self.previous) else np.nan
+        fresh = suspects - self.drifting - self.faults.keys()
+        self.faults = _lasting(self.faults, rows.numbers, schema)
+        for name in sorted(fresh):
+            j = schema.places[name]
+            sizable = np.flatnonzero(np.abs(rows.numbers[:, j]) > 0)
+            if (usual := jolt(name, rows[sizable[-LAST:]])) is not None:
+                previous = self.previous[j] if len(self.previous) else np.nan
+                values = rows.numbers[sizable, j]
                 self._decide(name, values, _sizable(usual), doubts.get(name), previous)
-        sizes = np.abs(last).mean(axis=0) if len(last) else self.previous
-        if len(self.previous) == len(sizes):
-            kept = [schema.places[name] for name in self.doubts]
-            sizes[kept] = self.previous[kept]
-        self.previous = sizes
+        for name in self.doubts if len(self.previous) else ():
+            sizes[schema.places[name]] = self.previous[schema.places[name]]
+        self.previous = sizes if len(rows) else self.previous
+
+    def follow_segments(
+        self, rows: Rows, schema: Schema, group: Ints, names: list[str | None]
+    ) -> Rows:
+        """The rows without the values that are in a wrong unit, or were until this window."""
+        numbers, local, self.local = rows.numbers.copy(), self.local, {}
+        for segment, faults in local.items():
+            own = group == (names.index(segment) if segment in names else -1)
+            if lasting := _lasting(faults, rows.numbers[own], schema):
+                self.local[segment] = lasting
+            numbers[np.ix_(own, [schema.places[name] for name in faults])] = np.nan
+        return replace(rows, numbers=numbers)
+
+    def examine(self, suspects: Iterable[Suspect]) -> set[tuple[str | None, str]]:
+        """Returns the suspects that are faults, and those that the next window may show to be."""
+        found, waited, self.deferred = set(), self.deferred, []
+        for segment, name, age, values, usual in suspects:
+            values, usual = _sizable(values), _sizable(usual)
+            # Among values of both signs, a factor is as likely to be a change of spread.
+            if len(usual) < 2 * LAST or not len(values) or 0.1 < np.mean(usual < 0) < 0.9:
+                continue
+            later = values[-max(len(values) // 2, LEAST_VALUES) :]
+            if fault := _fault(later, usual, age):
+                faults = self.faults if segment is None else self.local.setdefault(segment, {})
+                faults[name] = fault
+                found.add((segment, name))
+            elif (segment, name) not in waited and _far(values[-2:], usual, GROSS**2):
+                self.deferred.append((segment, name))
+        return found | {*self.deferred}
 
     def _decide(
         self, name: str, values: Floats, usual: Floats, doubt: list[float] | None, previous: float
@@ -73,36 +119,48 @@ class Units(msgspec.Struct):
             return
         gathered = np.append(doubt or [], values)
         later = gathered[len(gathered) // 2 :] if len(values) > 2 * LAST else gathered
-        ratio = np.median(np.abs(values[-LAST:])) / np.median(np.abs(usual))
-        conversion = _conversion(later, usual) if len(later) >= LEAST_VALUES else None
+        size = _size(values[-LAST:])
         # A signal that slid down to a tenth has not changed its unit.
-        slid = abs(np.log(np.median(np.abs(values[-LAST:])) / (previous + 1e-300))) < 0.6 * abs(
-            np.log(ratio)
-        )
-        if conversion and not slid:
-            self.faults[name] = Fault(conversion, float(np.median(usual)), float(np.median(later)))
-        elif (
-            slid or 1 / GROSS < ratio < GROSS or (doubt is not None and len(later) >= LEAST_VALUES)
-        ):
+        slid = abs(size - np.log(previous + 1e-300)) < 0.6 * abs(size - _size(usual))
+        decided = doubt is not None and len(later) >= LEAST_VALUES
+        if not slid and (fault := _fault(later, usual)):
+            self.faults[name] = fault
+        elif slid or decided or not _far(values[-LAST:], usual, GROSS):
             self.drifting.add(name)
         else:
             self.doubts[name] = gathered.tolist() if len(values) < LEAST_VALUES else []
 
-    def _continue(self, name: str, values: Floats) -> None:
-        fault = self.faults[name]
-        fault.age += 1
-        if len(values):
-            points = np.array([np.median(values), fault.before, fault.after])
-            scaled = not CONVERSIONS[fault.conversion][1]
-            now, before, after = np.log(np.abs(points) + 1e-300) if scaled else points
-            if abs(now - before) < abs(now - after):
-                del self.faults[name]
-
     def findings(self, schema: Schema) -> list[Finding]:
         return [
-            Finding("quality", name, "unit", 5.0, fault.age, partial(_tell, name, fault, schema))
-            for name, fault in self.faults.items()
+            Finding("quality", name, "unit", 5.0, it.age, partial(_tell, name, it, schema), segment)
+            for segment, faults in ((None, self.faults), *self.local.items())
+            for name, it in faults.items()
         ]
+
+    def kept_for(self, schema: Schema) -> "Units":
+        def kept(faults: dict[str, Fault]) -> dict[str, Fault]:
+            return {name: fault for name, fault in faults.items() if name in schema.places}
+
+        return Units(kept(self.faults), local={g: kept(each) for g, each in self.local.items()})
+
+
+@kernel
+def _latest(numbers: Floats, ends: Floats) -> tuple[Mask, Floats]:
+    """For each number's last values, zeros aside: whether they have left its range, and their
+    size. One or two among many zeros say too little."""
+    leapt, sizes = np.empty(numbers.shape[1], np.bool_), np.empty(numbers.shape[1])
+    for j in range(len(sizes)):
+        count, outside, run, total = 0, 0, 0, 0.0
+        for value in numbers[::-1, j]:
+            if abs(value) > 0:
+                outside += value < ends[0, j] or value > ends[1, j]
+                count, total = count + 1, total + abs(value)
+                run = count if outside == count else run
+                if count == LAST:
+                    break
+        leapt[j] = run >= 3 or (2 * outside > count and (count >= 3 or len(numbers) < LAST))
+        sizes[j] = total / count if count else np.nan
+    return leapt, sizes
 
 
 def _sizable(values: Floats) -> Floats:
@@ -110,42 +168,27 @@ def _sizable(values: Floats) -> Floats:
     return values[np.abs(values) > 0]
 
 
-def _conversion(values: Floats, usual: Floats) -> str | None:
-    """The conversion that would put the values back on the baseline, if there is one."""
-    misses = {
-        name: _miss_with_offset((values - offset) / factor, usual)
-        if offset
-        else _miss(values, usual, factor)
-        for name, (factor, offset) in CONVERSIONS.items()
+def _size(values: Floats) -> float:
+    return float(np.log(np.median(np.abs(values))))
+
+
+def _far(values: Floats, usual: Floats, factor: float) -> bool:
+    return bool(abs(_size(values) - _size(usual)) >= np.log(factor))
+
+
+def _fault(values: Floats, usual: Floats, age: int = 1) -> Fault | None:
+    if len(values) >= LEAST_VALUES and (conversion := conversion_of(values, usual)):
+        return Fault(conversion, float(np.median(usual)), float(np.median(values)), age)
+    return None
+
+
+def _lasting(faults: dict[str, Fault], numbers: Floats, schema: Schema) -> dict[str, Fault]:
+    """The faults that a window still shows, each a window older."""
+    return {
+        name: replace(fault, age=fault.age + 1)
+        for name, fault in faults.items()
+        if fault.lasts(_sizable(numbers[:, schema.places[name]]))
     }
-    best = min(misses, key=misses.__getitem__)
-    return best if misses[best] < 1 else None
-
-
-def _miss(values: Floats, usual: Floats, factor: float) -> float:
-    """Below 1 where the factor fits. The larger it is, the less else it could be."""
-    now, then = (np.quantile(np.log(np.abs(x)), [0.25, 0.5, 0.75]) for x in (values, usual))
-    spread = then[2] - then[0]
-    slack = 0.06 * abs(np.log(factor)) + min(
-        2 * spread / np.sqrt(len(values)), 0.1 * abs(np.log(factor))
-    )
-    signed = 0.1 < np.mean(usual < 0) < 0.9  # then a shift would look like a factor
-    if signed and abs(np.mean(values < 0) - np.mean(usual < 0)) > 0.2:
-        return np.inf
-    if (
-        abs(np.log(factor)) < 12 * spread
-        and len(values) < LEAST_FOR_OFFSET / 2
-        and 0.011 < factor < 99
-    ):
-        return np.inf  # a busy hour can be ten times the usual
-    alike = now[2] - now[0] <= 2.5 * spread + 0.01
-    return float(abs(now[1] - then[1] - np.log(factor)) / slack) if alike else np.inf
-
-
-def _miss_with_offset(converted: Floats, usual: Floats) -> float:
-    if len(converted) < LEAST_FOR_OFFSET or not 0.8 < converted.std() / (usual.std() + 1e-9) < 1.25:
-        return np.inf
-    return float(abs(converted.mean() - usual.mean()) / (0.5 * usual.std()))
 
 
 def _tell(name: str, fault: Fault, schema: Schema) -> Account:
