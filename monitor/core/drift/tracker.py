@@ -15,6 +15,7 @@ from monitor.core.drift.anchor import Anchor
 from monitor.core.drift.channels import Channel, Reading, Rules
 from monitor.core.drift.first_days import FIRST_DAYS, FirstDays
 from monitor.core.drift.fit import LEAST_WINDOWS, Fit, fit
+from monitor.core.drift.leaps import LEAST
 from monitor.core.drift.past import Past
 from monitor.core.drift.river_detectors import RiverDetectors
 
@@ -118,6 +119,13 @@ class Tracker(msgspec.Struct, dict=True):
             stirring = (state[ev.EVIDENCE] >= 0.6) & (state[ev.SHIFT] == 0) & (self.fit.season == 0)
             self.first_days.excuse(raised, stirring, self.channels, rules.window)
         state[ev.SHIFT, raised] = state[ev.BEST, raised]
+
+    def confirm(self, which: Ints, leaps: Floats) -> None:
+        """Raise an alarm where a leap in the window before has left a channel far from usual."""
+        residual = self.state[ev.PLAIN, which]
+        far = (np.sign(leaps) * residual >= LEAST) & (np.abs(self.state[ev.SCORE, which]) >= LEAST)
+        far &= self.state[ev.SHIFT, which] == 0
+        self.state[ev.SHIFT, which[far]], self.state[ev.AGE, which[far]] = residual[far], 2
 
     def alarms(self, time: float) -> list[Alarm]:
         return self._alarms(self.state, self.state[ev.SHIFT].nonzero()[0], ev.SHIFT, time)

@@ -12,7 +12,8 @@ from monitor.config.stream import StreamSettings
 from monitor.core.arrays import Floats, Ints, Mask, Words
 from monitor.core.drift import numbers, robust
 from monitor.core.drift.channels import Reading, Rules, read
-from monitor.core.drift.gauge import Gauge
+from monitor.core.drift.gauge import LONG_MEMORY, Gauge
+from monitor.core.drift.leaps import Leaps
 from monitor.core.drift.tracker import Alarm, Tracker
 from monitor.core.drift.whole import WHOLE, novel_run, read_whole
 from monitor.core.judging.recent import rows_of
@@ -34,6 +35,7 @@ class Baseline(msgspec.Struct, dict=True):
     gauge: Gauge
     tracker: Tracker  # of the gauge's channels, then of the whole window's
     segments: Segments | None = None
+    leaps: Leaps | None = None
 
     @classmethod
     def of(cls, windows: Sequence[Window], schema: Schema, settings: StreamSettings) -> "Baseline":
@@ -51,6 +53,8 @@ class Baseline(msgspec.Struct, dict=True):
         judged, group = self._judged(rows, own)
         values = self.gauge.measure(judged, own=own, remember=True)
         self.tracker.learn(self._reading(values, window), window.local, rules)
+        if self.leaps:
+            self.leaps.follow(values, judged.time)
         if self.segments and self.segments.gather(values, group, self.gauge, self.drift_of(())):
             self.segments.learn(window.local, rules)
 
@@ -73,7 +77,13 @@ class Baseline(msgspec.Struct, dict=True):
             self._leave_out(self.segments.standing_out, judged, group, values)
         reading = self._reading(values, window)
         reading[:, masked] = 0
+        if leaps := self.leaps:
+            before = leaps.latest
+            leaps.follow(values, judged.time)
+            reading[:, leaps.columns[leaps.latest != 0] + 1] = 0  # a step is no spread
         self.tracker.step(reading, window.local, rules)
+        if leaps and before.any():
+            self.tracker.confirm(leaps.columns, before)
         return reading
 
     def alarms(self, time: float, broken: Collection[tuple[str | None, str]]) -> list[Alarm]:
@@ -250,6 +260,9 @@ class Baseline(msgspec.Struct, dict=True):
         if self.segments:
             self.segments.tracker.rechannel(self.segments.tracker.channels, forget)
             self.segments.follow(self.gauge)
+        else:
+            slow = [name for name, memory in self.gauge.memories.items() if memory > LONG_MEMORY]
+            self.leaps = Leaps.of([self.gauge.location(name) for name in slow]) if slow else None
         self.__dict__.clear()
 
     def _admit(self, rows: Rows, settings: StreamSettings, own: bool = False) -> None:
