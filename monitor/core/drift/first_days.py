@@ -12,9 +12,8 @@ import numpy as np
 from monitor.core.arrays import Floats, Ints, Mask, picked
 from monitor.core.drift.channels import Channel, Reading, Rules, means
 from monitor.core.drift.fit import Fit
-from monitor.core.drift.seasons import DAY
+from monitor.core.drift.seasons import DAY, HOUR
 
-HOUR = 3600
 FIRST_DAYS = 2 * DAY
 LONGEST_WINDOW = 1800  # seconds; twenty longer windows have seen most of a day
 LOOK_BACK = 48  # windows
@@ -35,8 +34,7 @@ class FirstDays(msgspec.Struct):
 
     def review(self, fit: Fit, channels: Sequence[Channel]) -> None:
         """A field may be on the move without ever surprising its fit."""
-        wanders = (fit.between > fit.noise) & (fit.sd[2] > 0.6 * fit.sd[0])
-        found = (channels[c] for c in np.flatnonzero(wanders).tolist())
+        found = (channels[c] for c in np.flatnonzero(fit.wanders).tolist())
         self.moving |= {c.field for c in found if c.change == "location" and not c.segment}
 
     def excuse(

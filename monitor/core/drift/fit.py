@@ -46,6 +46,11 @@ class Fit(msgspec.Struct, frozen=True):
         """How far the slowest moving average strays, in the channel's own units."""
         return np.asarray(self.sd[-1] * np.sqrt(self.noise + self.between))
 
+    @property
+    def wanders(self) -> Mask:
+        """Whether a channel moves more than its noise, and slowly."""
+        return np.asarray((self.between > self.noise) & (self.sd[2] > 0.6 * self.sd[0]))
+
     def effects(self, shift: Floats) -> Floats:
         return effect(shift, self.variance + 1e-30, self.jump)
 

@@ -8,7 +8,7 @@ from monitor.core.arrays import Floats, Ints, Mask, kernel, picked
 from monitor.core.drift.channels import POWERS, Reading, Rules
 from monitor.core.drift.fit import LEAST_WINDOWS
 from monitor.core.drift.history import MOST_WINDOWS, History, room
-from monitor.core.drift.seasons import DAY, slot_of
+from monitor.core.drift.seasons import DAY, HOUR, is_weekend, slot_of
 
 QUARANTINE = 16  # windows wait this long to be learned, since an alarm comes after its onset
 BLIP = 6  # windows of an incident that was no more than a burst and its recovery
@@ -52,22 +52,22 @@ class Past(msgspec.Struct):
         self.waiting.append(History.of(reading, time, suspect=True))
         del self.waiting[: -min(MOST_WINDOWS, self._room // 2)]
 
-    def take(self, reading: Reading, time: float, rules: Rules) -> None:
+    def take(self, reading: Reading, time: float, rules: Rules, suspect: bool) -> None:
         """Take a calm window, and learn those that have waited long enough."""
         if 0 < self.incident_windows <= min(BLIP, self.windows // 10):
             self._mark(suspect=False)  # one such cannot move a fit; many are the stream's nature
         self.incident, self.incident_windows = None, 0
-        self.waiting.append(History.of(reading, time))
+        self.waiting.append(History.of(reading, time, suspect))
         ripe, self.waiting = self.waiting[:-QUARANTINE], self.waiting[-QUARANTINE:]
         seasoned = not self.history.seconds or self.history.seconds >= PINNED_SECONDS
         if not rules.following and seasoned and self.windows - self.newest >= PINNED_WINDOWS:
             return
         self.moments += _moments(reading)
         sound = [line for line in ripe if not line.suspect[0]]
-        if len(sound) < len(ripe) and self.young:
+        if len(sound) < len(ripe) and HOUR < self.history.seconds < YOUNG + DAY:
             # Until seasons are known, a past incident may have been the first night or weekend.
             suspects = History.join([line for line in ripe if line.suspect[0]])
-            self.fresh += [suspects.by_slot(self._slot(rules))] if suspects.seconds >= 1800 else []
+            self.fresh += [suspects.by_slot(self._slot(rules))]
         self.fresh += sound
         self.windows += len(sound)
 
@@ -98,7 +98,7 @@ class Past(msgspec.Struct):
         later = History.join(self.waiting[-max(1, (windows + 1) // 2) :])
         if self.incident is not None:
             self.moments = np.where(moved & (self.incident[0] > 0), self.incident, self.moments)
-        self.history = self.history[~self.history.suspect]
+        self.history = self.history[~self.history.suspect | is_weekend(self.history.time)]
         self.waiting, self.incident, self.incident_windows = [], None, 0
         return later
 

@@ -8,7 +8,7 @@ from monitor.core.arrays import Floats, Ints, Mask, kernel
 from monitor.core.drift import robust
 from monitor.core.drift.history import History
 
-DAY = 86400
+HOUR, DAY = 3600, 86400
 NONE, DAILY, WORKDAYS, WEEKLY = range(4)
 # For each season, the days of the week that share a shape.
 DAYS = {DAILY: [[*range(7)]], WORKDAYS: [[*range(5)], [5, 6]], WEEKLY: [[d] for d in range(7)]}
@@ -24,6 +24,10 @@ class Seasons(NamedTuple):
     kind: Ints  # by channel
     profile: Floats  # expected value by slot of the week and channel; one line without seasons
     expected: Floats  # for each line of the history, from the other days only
+
+
+def is_weekend(time: Floats | float) -> Mask:
+    return np.asarray(time % (7 * DAY) >= 5 * DAY)
 
 
 def slot_of(window: float, channels: int) -> int:

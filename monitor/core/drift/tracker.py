@@ -14,10 +14,12 @@ from monitor.core.drift import robust
 from monitor.core.drift.anchor import Anchor
 from monitor.core.drift.channels import Channel, Reading, Rules
 from monitor.core.drift.first_days import FIRST_DAYS, FirstDays
+from monitor.core.drift.first_weeks import FirstWeeks
 from monitor.core.drift.fit import LEAST_WINDOWS, Fit, fit
 from monitor.core.drift.leaps import LEAST
 from monitor.core.drift.past import Past
 from monitor.core.drift.river_detectors import RiverDetectors
+from monitor.core.drift.seasons import DAY, is_weekend
 
 TESTS = 3  # independent chances of a false alarm that a channel's moving averages amount to
 
@@ -48,6 +50,7 @@ class Tracker(msgspec.Struct, dict=True):
     fit: Fit | None = None
     first_days: FirstDays | None = None
     river: RiverDetectors | None = None
+    first_weeks: FirstWeeks | None = None
 
     @classmethod
     def of(cls, channels: Sequence[Channel]) -> "Tracker":
@@ -67,6 +70,22 @@ class Tracker(msgspec.Struct, dict=True):
     def drift(self) -> float:
         """The strongest evidence of drift."""
         return ev.strongest(self.state, self.drifts)
+
+    def unmet(self, time: float) -> bool:
+        """Whether this is a kind of day that the baseline hardly knows."""
+        return bool(self.first_weeks and self.first_weeks.part(time))
+
+    def may_be_season(self, time: float) -> bool:
+        """Whether a change at this time could be a part of the day or week that is still new."""
+        first_day = self.past.history.seconds < DAY
+        return self.past.young and bool(first_day or is_weekend(time) or self.unmet(time))
+
+    def excused(self, time: float) -> set[str]:
+        """The fields whose strange values the time of day or week could account for."""
+        fields = self.first_days.moving if self.first_days else set()
+        if self.first_weeks and self.unmet(time):
+            return fields | self._fields_of(self.first_weeks.allowance > 0)
+        return fields
 
     def learn(self, reading: Reading, time: float, rules: Rules) -> None:
         if not self.windows:
@@ -91,10 +110,15 @@ class Tracker(msgspec.Struct, dict=True):
         self.anchor.renew(reseasoned | ((new.season > 0) & past.young), new)
         self.first_days = self.first_days if past.history.seconds < FIRST_DAYS else None
         # A field that has or may have a season passes its old ends every day.
-        seasonal = {self.channels[c].field for c in np.flatnonzero((new.season > 0) & self._plain)}
+        too_soon = 0 < past.history.seconds < FIRST_DAYS
+        rhythmic = self._fields_of((new.season > 0) | (new.wanders & too_soon))
         for c, channel in enumerate(self.channels):
-            if channel.change == "tails" and (self.first_days or channel.field in seasonal):
+            if channel.change == "tails" and (self.first_days or channel.field in rhythmic):
                 new.ready[c] = False
+        young = past.young and rules.window < DAY
+        self.first_weeks = (
+            FirstWeeks.of(past.history, new, self.channels, rhythmic) if young else None
+        )
         if self.first_days:
             self.first_days.review(new, self.channels)
         else:
@@ -135,7 +159,7 @@ class Tracker(msgspec.Struct, dict=True):
         if not calm:
             self.past.set_aside(reading, time)
             return
-        self.past.take(reading, time, rules)
+        self.past.take(reading, time, rules, self.unmet(time))
         if self.past.due(rules, self.fit.ready if self.fit else np.ones(1, bool)):
             self.refit(rules)
 
@@ -162,7 +186,8 @@ class Tracker(msgspec.Struct, dict=True):
         self.anchor.lift(moved)
         self.refit(rules)  # it may have been held at its anchor, away from its history
         residual = later.mean - np.array([self.fit.expected(time) for time in later.time])
-        self.past.shift(np.where(moved, robust.mean(residual, later.count), 0))
+        trust = np.array([[0.01 if self.unmet(time) else 1.0] for time in later.time])
+        self.past.shift(np.where(moved, robust.mean(residual, later.count * trust), 0))
         self.anchor.lift(moved)
         self.refit(rules)
 
@@ -173,8 +198,8 @@ class Tracker(msgspec.Struct, dict=True):
         self.channels, self.state, self.river = list(channels), picked(self.state, which, 0), None
         self.anchor = self.anchor.rechannel(which)
         self.past.rechannel(which)
-        if self.first_days:
-            self.first_days.rechannel(which)
+        for young in filter(None, (self.first_days, self.first_weeks)):
+            young.rechannel(which)
         if self.fit:
             self.fit = Fit(*[picked(part, which, 0) for part in msgspec.structs.astuple(self.fit)])
         self.__dict__.clear()
@@ -191,23 +216,28 @@ class Tracker(msgspec.Struct, dict=True):
     def _plain(self) -> Mask:
         return np.array([c.change in ("location", "relation") for c in self.channels], bool)
 
+    def _fields_of(self, which: Mask) -> set[str]:
+        """The fields whose level or mix is among these channels; "" stands for the volume."""
+        chosen = (self.channels[c] for c in np.flatnonzero(which).tolist())
+        return {c.field for c in chosen if c.change in ("location", "relation", "share", "volume")}
+
     def _threshold(self, rules: Rules) -> float:
         """The normal score at which all the channels together spend the budget (Bonferroni)."""
         chances = rules.budget * max(len(self.channels), 1) * TESTS
         return -NormalDist().inv_cdf(min(0.1, 0.5 / chances))
 
     def _weigh(self, state: Floats, fit: Fit, reading: Reading, time: float, rules: Rules) -> None:
+        expected, hour = fit.expected(time), fit.hour_factor(time)
+        residual, count, variance = ev.residuals(
+            reading, fit.ready, expected, fit.within, fit.between, hour, self._plain
+        )
+        if self.first_weeks:
+            residual = self.first_weeks.excess(residual, state[ev.SHIFT], time)
         ev.weigh(
             state,
-            *ev.residuals(
-                reading,
-                fit.ready,
-                fit.expected(time),
-                fit.within,
-                fit.between,
-                fit.hour_factor(time),
-                self._plain,
-            ),
+            residual,
+            count,
+            variance,
             fit.jump,
             fit.variance,
             fit.sd,

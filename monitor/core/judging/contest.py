@@ -25,6 +25,15 @@ SCATTERED = (0.02, 5.0)  # outliers unlike each other must be this share, and th
 LAST = 16  # records at a window's end, which show whether the whole stream has moved
 
 
+class Rise:
+    """An alarm of the novelty rate, with the windows since its onset."""
+
+    def __init__(self, alarm: Alarm, windows: Sequence[Window]) -> None:
+        self.alarm, self.windows, self.usual = alarm, windows, max(alarm.expected, 0)
+        self.novel = sum(window.summary.novel for window in windows)
+        self.rate = self.novel / max(sum(window.summary.scored for window in windows), 1)
+
+
 @dataclass
 class Contest:
     """Novel records are their own incident where they are a group apart, and the rest of the stream
@@ -45,55 +54,60 @@ class Contest:
         alarm = next((a for a in self.alarms if a.channel == NOVELTY), None)
         if alarm is None:
             return self.alarms, []
-        windows = self.closed[-alarm.age :]
-        novel, scored = (sum(getattr(w.summary, n) for w in windows) for n in ("novel", "scored"))
-        rate, usual = novel / max(scored, 1), max(alarm.expected, 0)
-        tell = partial(self._tell, windows, rate, usual)
-        finding = Finding(
-            "novelty", "", "novelty", alarm.effect, alarm.age, tell, None, alarm.fading
-        )
-        if incidents.of("novelty"):
-            return self.alarms, [finding]
-        if novel < LEAST_NOVEL or not len(windows[-1].summary.strange):
-            return self.alarms, []
-
-        pattern = self._pattern(windows)
-        fields = [change.name for change in pattern.changes]
-        # In an ordered stream, strange readings also unsettle the levels of those that follow.
-        apart = not ordered and self._apart(windows, pattern, novel, rate)
-        lone_value = len(fields) == 1 and any(a.channel.change == "unseen" for a in self.alarms)
-        caused = self._caused() if apart and not (lone_value or incidents.of("drift")) else []
-        standing = [a for a in self.alarms if a not in caused]
-        explained = {a.channel.field for a in standing} | {f.field for f in self.faults} | {*masked}
-        explained |= {a.channel.partner or "" for a in standing}
-        explained |= drift.told if (drift := incidents.of("drift")) else set()
-        explained.discard("")
-        if explained and (not apart or not fields or fields[0] in explained):
-            self.baseline.tracker.clear([alarm.index])
-            return self.alarms, []
-        first_days = self.baseline.tracker.first_days
-        if first_days and first_days.moving & {*fields[:1]} and not self._identical(windows):
-            return self.alarms, []  # an hour of the day that the model has yet to see
-        # Drift of any kind makes a few more records novel.
-        many = rate >= max(SCATTERED[0], SCATTERED[1] * usual)
-        slight = not many and (rate < 2 * usual or not pattern.tight or drift)
-        if slight or (not apart and (alarm.age < 3 or len(fields) <= 1 or drift)):
+        rise = Rise(alarm, self.closed[-alarm.age :])
+        caused = [] if incidents.of("novelty") else self._won(rise, incidents, ordered, masked)
+        if caused is None:
             return self.alarms, []
         self.baseline.tracker.clear([a.index for a in caused])
-        return standing, [finding]
+        tell = partial(self._tell, rise)
+        found = Finding("novelty", "", "novelty", alarm.effect, alarm.age, tell, None, alarm.fading)
+        return [a for a in self.alarms if a not in caused], [found]
 
-    def _apart(self, windows: Sequence[Window], pattern: Pattern, novel: int, rate: float) -> bool:
+    def _won(
+        self, rise: Rise, incidents: Incidents, ordered: bool, masked: Collection[str]
+    ) -> list[Alarm] | None:
+        """The drift alarms that a new incident of novelty takes over; None if it is not one."""
+        if rise.novel < LEAST_NOVEL or not len(rise.windows[-1].summary.strange):
+            return None
+        pattern, drift = self._pattern(rise.windows), incidents.of("drift")
+        fields = [change.name for change in pattern.changes]
+        # In an ordered stream, strange readings also unsettle the levels of those that follow.
+        apart = not ordered and self._apart(rise, pattern)
+        lone_value = len(fields) == 1 and any(a.channel.change == "unseen" for a in self.alarms)
+        caused = self._caused() if apart and not (lone_value or drift) else []
+
+        explained = self._blamed(caused) | {*masked} | (drift.told if drift else set())
+        if explained and (not apart or not fields or fields[0] in explained):
+            self.baseline.tracker.clear([rise.alarm.index])
+            return None
+        excused = self.baseline.tracker.excused(self.closed[-1].local)
+        if excused & {*fields[:1]} and not self._identical(rise.windows):
+            return None
+        # Drift of any kind makes a few more records novel.
+        many = rise.rate >= max(SCATTERED[0], SCATTERED[1] * rise.usual)
+        clear = many or (rise.rate >= 2 * rise.usual and pattern.tight and not drift)
+        # Where the whole stream is strange, drift has had its chance after three windows.
+        unexplained = rise.alarm.age >= 3 and len(fields) > 1 and not drift
+        return caused if clear and (apart or unexplained) else None
+
+    def _blamed(self, but: list[Alarm]) -> set[str]:
+        """The fields that have a fault, or an alarm other than these."""
+        channels = [alarm.channel for alarm in self.alarms if alarm not in but]
+        names = [name for c in channels for name in (c.field, c.partner)]
+        return {name for name in (*names, *(fault.field for fault in self.faults)) if name}
+
+    def _apart(self, rise: Rise, pattern: Pattern) -> bool:
         """Whether the novel records are a group apart, and not the stream itself on the move."""
         if len(pattern.changes) == 1 and self._fringe(pattern.changes[0]):
             return False
         last = np.concatenate([window.summary.sample.novel for window in self.closed[-LAST:]])
-        everyone = max(rate, last[-min(LAST, 2 * novel) :].mean()) > 0.5
+        everyone = max(rise.rate, last[-min(LAST, 2 * rise.novel) :].mean()) > 0.5
         if self.baseline.segments:  # or all of some segments
-            rows = recent.rows_of(windows[-8:])
+            rows = recent.rows_of(rise.windows[-8:])
             group = self.baseline.group(rows)
             sizes, novels = np.bincount(group), np.bincount(group, rows.novel)
             everyone |= 2 * novels[(2 * novels > sizes) & (sizes >= 3)].sum() > novels.sum()
-        return not everyone or (novel >= 50 and self._identical(windows))
+        return not everyone or (rise.novel >= 50 and self._identical(rise.windows))
 
     def _identical(self, windows: Sequence[Window]) -> bool:
         """Whether the novel records vary far less than the stream does, in most of its numbers."""
@@ -124,11 +138,11 @@ class Contest:
         )
         return describe(strange, self.learner.model, self.learner.schema)
 
-    def _tell(self, windows: Sequence[Window], rate: float, usual: float) -> Account:
-        share = f"{percent(rate)} of records are novel, where {percent(usual)} is usual"
-        if not any(len(window.summary.strange) for window in windows[-32:]):
+    def _tell(self, rise: Rise) -> Account:
+        share = f"{percent(rise.rate)} of records are novel, where {percent(rise.usual)} is usual"
+        if not any(len(window.summary.strange) for window in rise.windows[-32:]):
             return Account(share)
-        pattern = self._pattern(windows)
+        pattern = self._pattern(rise.windows)
         return Account(f"{share}: {pattern.phrase}", pattern.changes)
 
     def _caused(self) -> list[Alarm]:

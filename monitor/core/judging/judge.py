@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from monitor.config.stream import StreamSettings
 from monitor.core import health
 from monitor.core.alerts import Alert
-from monitor.core.drift.seasons import DAY
+from monitor.core.drift.first_weeks import may_pass
 from monitor.core.drift.tracker import Alarm
 from monitor.core.findings import Finding
 from monitor.core.judging import blame, recent, views
@@ -123,10 +123,11 @@ class Judge(msgspec.Struct):
         alerts = self._tell(found + self.newcomers.findings(summary, schema, settings), settings)
 
         baseline.settle(reading, window.local, settings, self._calm, faulty)
-        if self._calm and not faulty and masked <= {settings.segment}:
+        usual = self._calm and not (settings.unfolding and baseline.tracker.unmet(window.local))
+        if usual and not faulty and masked <= {settings.segment}:
             normal.learn(window, settings, [a.segment for a in self.incidents.active if a.segment])
             normal.learn_states(alerts, self.windows, settings)
-        elif not self._calm and not faulty and not self.incidents.of("novelty"):
+        elif not usual and not faulty and not self.incidents.of("novelty"):
             normal.keep_first_time(window, settings)
         return alerts
 
@@ -260,13 +261,8 @@ class Judge(msgspec.Struct):
         )
         lasting = [each.alert for each in drifts if each.standing >= settings.accept_after]
         if lasting and settings.unfolding and self.normal.young:
-            # It may be the first night or the first weekend, which will pass.
-            day = self.windows[-1].local // DAY % 7
-            lasting = [
-                a
-                for a in lasting
-                if a.windows * settings.window.seconds > (DAY if 0 < day < 5 else 4 * DAY)
-            ]
+            length, time = settings.window.seconds, self.windows[-1].local
+            lasting = [alert for alert in lasting if not may_pass(alert.windows * length, time)]
         return self.accept(lasting, settings) if lasting else []
 
     def accept(self, ended: list[Alert], settings: StreamSettings) -> list[Alert]:

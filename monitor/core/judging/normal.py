@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from monitor.config.stream import StreamSettings
 from monitor.core.alerts import Alert
 from monitor.core.drift.past import PINNED_WINDOWS
-from monitor.core.drift.seasons import DAY
 from monitor.core.judging import recent
 from monitor.core.judging.baseline import Baseline
 from monitor.core.novelty import Learner
@@ -143,8 +142,11 @@ class Normal(msgspec.Struct):
         """Drift on a stream's first day or weekends may be its season, which is nothing novel."""
         if self.gauged >= FAIR_GAUGE:
             self.early = None  # to start again from them would be to forget this
-        first_day = self.baseline and self.baseline.tracker.past.history.seconds < DAY
-        if settings.unfolding and self.young and (first_day or window.local // DAY % 7 >= 5):
+        if (
+            settings.unfolding
+            and self.baseline
+            and self.baseline.tracker.may_be_season(window.local)
+        ):
             self._keep_seed(window.summary.sample)
             self.scored_at = 0
 
