@@ -154,7 +154,7 @@ def _spread(case: Case) -> Told:
             clause = f"standard deviation {_from_to(before, after)}"
             return f"{case.name} {case.verb}: {clause}", before, after, None
     # Its spread inside a window is only a part of its standard deviation.
-    usual, power = max(case.alarm.expected, 1e-3), 3 if case.gauge.slow(case.name) else 1
+    usual, power = max(case.alarm.expected, 1e-3), 3 if case.gauge.skewed(case.name) else 1
     times = (max(usual + case.alarm.shift, 0) / usual) ** power
     clause = "where it was steady" if times > 20 else f"{times:.2g} times its usual spread"
     return f"{case.name} {case.verb}: {clause}", 1.0, times, None

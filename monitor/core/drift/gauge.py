@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from monitor.core.arrays import Floats, Ints, Mask
-from monitor.core.drift import numbers
+from monitor.core.drift import numbers, weather
 from monitor.core.drift.categories import Category
 from monitor.core.drift.channels import Channel
 from monitor.core.drift.numbers import Ruler
@@ -37,6 +37,7 @@ class Gauge(msgspec.Struct, frozen=True, dict=True):
     pairs: list[tuple[str, str, float]] = []  # with a sign, if they are judged by their gap
     clumps: dict[str, float] = {}  # neighbouring records that are worth one independent record
     memories: dict[str, float] = {}  # likewise, but across windows too
+    stormy: dict[str, bool] = {}  # whether a number's spread comes and goes
 
     def made(self, names: Collection[str], windows: Sequence[Rows], scaled: Floats) -> "Gauge":
         """With these fields' parts made anew, from windows and their numbers as judged."""
@@ -70,11 +71,11 @@ class Gauge(msgspec.Struct, frozen=True, dict=True):
                 self.references[name] = numbers.reference(rows.numbers[known, j])
             if name in self.rulers:
                 scores[:, j] = self.rulers[name].score(scaled[:, j])
-        memories = zip(
-            numbers.clumps(scores, window), numbers.clumps(scores, window * 0), strict=True
-        )
-        for field, (clump, memory) in zip(fields, memories, strict=True):
+        clumps, memories = numbers.clumps(scores, window), numbers.clumps(scores, window * 0)
+        habits = zip(fields, clumps, memories, weather.stormy(scores, window), strict=True)
+        for field, clump, memory, stormy in habits:
             if field.name in names and field.name in self.rulers:
+                self.stormy[field.name] = bool(stormy)
                 # A few readings of a signal with a memory differ by its slope, and not by noise.
                 few = memory > LONG_MEMORY and size < numbers.FEW
                 self.clumps[field.name] = float(size if few else clump)
@@ -114,7 +115,11 @@ class Gauge(msgspec.Struct, frozen=True, dict=True):
 
     def location(self, name: str) -> int:
         """The place of a number's location among the channels."""
-        return 3 * list(self.rulers).index(name)
+        return self._locations[name]
+
+    @cached_property
+    def _locations(self) -> dict[str, int]:
+        return {name: 3 * j for j, name in enumerate(self.rulers)}
 
     @cached_property
     def ends(self) -> Floats:
@@ -165,14 +170,37 @@ class Gauge(msgspec.Struct, frozen=True, dict=True):
         """What one record counts for in each channel."""
         return np.array([self._worth(channel) for channel in self.channels], float)
 
-    def slow(self, name: str) -> bool:
-        """Whether a number has a long memory inside its windows."""
-        return self.clumps[name] > LONG_MEMORY
+    def skewed(self, name: str) -> bool:
+        """Whether a number's spread is: it has storms, or a long memory inside its windows."""
+        return self.clumps[name] > LONG_MEMORY or self.stormy.get(name, False)
+
+    def worth_in(self, values: Floats) -> Floats:
+        """`worth`, in the window with these values. A burst in a number is one user's say however
+        long it is, also about the number's spread and relations."""
+        columns, usual, owners = self._bursty
+        if not len(columns):
+            return self.worth
+        excess = np.append(np.maximum(weather.clumps(values[:, columns]) / usual, 1), 1)
+        return np.asarray(self.worth / excess[owners].max(axis=1))
+
+    @cached_property
+    def _bursty(self) -> tuple[Ints, Floats, Ints]:
+        """Of the numbers that come in clumps: their locations, their usual clumps, and which of
+        them each channel rests on, or -1."""
+        names = [name for name in self.rulers if self.clumps[name] > ANY_MEMORY]
+        place: dict[str | None, int] = {name: k for k, name in enumerate(names)}
+        owners = [
+            [place.get(name, -1) if c.kind == "drift" else -1 for name in (c.field, c.partner)]
+            for c in self.channels
+        ]
+        columns = np.array([self.location(name) for name in names], int)
+        return columns, np.array([self.clumps[name] for name in names]), np.array(owners, int)
 
     def _worth(self, channel: Channel) -> float:
         if channel.kind == "quality":
             return 1.0
-        if channel.change == "tails" and self.memories[channel.field] > ANY_MEMORY:
+        name = channel.field
+        if channel.change == "tails" and (self.memories[name] > ANY_MEMORY or self.skewed(name)):
             return 0.0  # it reaches its tails by wandering or in bursts, as its location tells
         if channel.change in ("tails", "spread") and len(self.rulers[channel.field].knots) <= 2:
             return 0.0  # a flag has a location and nothing else
@@ -217,6 +245,6 @@ class Gauge(msgspec.Struct, frozen=True, dict=True):
             np.array([self.schema.places[name] for name in self.rulers], np.int64),
             numbers.stack(rulers),
             np.array([ruler.tails for ruler in rulers], float).reshape(-1, 2),
-            np.array([self.slow(name) for name in self.rulers], bool),
+            np.array([self.skewed(name) for name in self.rulers], bool),
             np.array([(place[a], place[b], s) for a, b, s in self.pairs], float).reshape(-1, 3),
         )

@@ -290,7 +290,9 @@ class Baseline(msgspec.Struct, dict=True):
     def _reading(self, values: Floats, window: Window) -> Reading:
         # In an ordered stream, a run of novel readings is one event.
         clump = max(self.gauge.memory, novel_run(window) if self.gauge.schema.ordered else 1)
-        return np.concatenate([read(values) * self.gauge.worth, read_whole(window, clump)], axis=1)
+        return np.concatenate(
+            [read(values) * self.gauge.worth_in(values), read_whole(window, clump)], axis=1
+        )
 
     @property
     def _trackers(self) -> list[Tracker]:

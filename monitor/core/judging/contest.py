@@ -22,6 +22,7 @@ from monitor.core.summarising.windows import Window
 
 LEAST_NOVEL = 5  # records, for a novelty incident
 SCATTERED = (0.02, 5.0)  # outliers unlike each other must be this share, and this many times usual
+STORM = 4  # times as many, where they are in a field that has storms
 LAST = 16  # records at a window's end, which show whether the whole stream has moved
 
 
@@ -84,7 +85,8 @@ class Contest:
         if excused & {*fields[:1]} and not self._identical(rise.windows):
             return None
         # Drift of any kind makes a few more records novel.
-        many = rise.rate >= max(SCATTERED[0], SCATTERED[1] * rise.usual)
+        storm = STORM if fields and self.baseline.gauge.stormy.get(fields[0]) else 1
+        many = rise.rate >= storm * max(SCATTERED[0], SCATTERED[1] * rise.usual)
         clear = many or (rise.rate >= 2 * rise.usual and pattern.tight and not drift)
         # Where the whole stream is strange, drift has had its chance after three windows.
         unexplained = rise.alarm.age >= 3 and len(fields) > 1 and not drift
