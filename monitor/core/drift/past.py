@@ -4,11 +4,11 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from monitor.core.arrays import Floats, Ints, Mask, picked
+from monitor.core.arrays import Floats, Ints, Mask, kernel, picked
 from monitor.core.drift.channels import POWERS, Reading, Rules
 from monitor.core.drift.fit import LEAST_WINDOWS
 from monitor.core.drift.history import MOST_WINDOWS, History, room
-from monitor.core.drift.seasons import DAY, slot_of
+from monitor.core.drift.seasons import DAY, HOUR, is_weekend, slot_of
 
 QUARANTINE = 16  # windows wait this long to be learned, since an alarm comes after its onset
 BLIP = 6  # windows of an incident that was no more than a burst and its recovery
@@ -52,26 +52,26 @@ class Past(msgspec.Struct):
         self.waiting.append(History.of(reading, time, suspect=True))
         del self.waiting[: -min(MOST_WINDOWS, self._room // 2)]
 
-    def take(self, reading: Reading, time: float, rules: Rules) -> None:
+    def take(self, reading: Reading, time: float, rules: Rules, suspect: bool) -> None:
         """Take a calm window, and learn those that have waited long enough."""
         if 0 < self.incident_windows <= min(BLIP, self.windows // 10):
             self._mark(suspect=False)  # one such cannot move a fit; many are the stream's nature
         self.incident, self.incident_windows = None, 0
-        self.waiting.append(History.of(reading, time))
+        self.waiting.append(History.of(reading, time, suspect))
         ripe, self.waiting = self.waiting[:-QUARANTINE], self.waiting[-QUARANTINE:]
         seasoned = not self.history.seconds or self.history.seconds >= PINNED_SECONDS
         if not rules.following and seasoned and self.windows - self.newest >= PINNED_WINDOWS:
             return
         self.moments += _moments(reading)
         sound = [line for line in ripe if not line.suspect[0]]
-        if len(sound) < len(ripe) and self.young:
+        if len(sound) < len(ripe) and HOUR < self.history.seconds < YOUNG + DAY:
             # Until seasons are known, a past incident may have been the first night or weekend.
             suspects = History.join([line for line in ripe if line.suspect[0]])
-            self.fresh += [suspects.by_slot(self._slot(rules))] if suspects.seconds >= 1800 else []
+            self.fresh += [suspects.by_slot(self._slot(rules))]
         self.fresh += sound
         self.windows += len(sound)
 
-    def due(self, rules: Rules, unready: Mask) -> bool:
+    def due(self, rules: Rules, ready: Mask) -> bool:
         """Fits are frequent while they change much, and then rare enough to cost little."""
         due = max(4, min(self.windows, MOST_WINDOWS) // 6)
         if self.history.mean.size > COSTLY:
@@ -80,7 +80,7 @@ class Past(msgspec.Struct):
             due = min(due, max(24, int(DAY // rules.window)))
         if self.fresh and len(self.fresh) % LEAST_WINDOWS == 0:
             shown = sum(line.count[0] > 0 for line in self.fresh[-LEAST_WINDOWS:])
-            if np.any(unready & (shown >= LEAST_WINDOWS // 2)):
+            if np.any(~ready & (shown >= LEAST_WINDOWS // 2)):
                 return True
         return len(self.fresh) >= max(due, 1)
 
@@ -98,7 +98,7 @@ class Past(msgspec.Struct):
         later = History.join(self.waiting[-max(1, (windows + 1) // 2) :])
         if self.incident is not None:
             self.moments = np.where(moved & (self.incident[0] > 0), self.incident, self.moments)
-        self.history = self.history[~self.history.suspect]
+        self.history = self.history[~self.history.suspect | is_weekend(self.history.time)]
         self.waiting, self.incident, self.incident_windows = [], None, 0
         return later
 
@@ -123,6 +123,12 @@ class Past(msgspec.Struct):
         self.waiting = [replace(line, suspect=np.array([suspect])) for line in self.waiting]
 
 
+@kernel
 def _moments(reading: Reading) -> Floats:
-    squares = np.maximum(reading[2] - reading[1] ** 2 / np.maximum(reading[0], 1e-9), 0)
-    return np.vstack([reading, squares, np.maximum(reading[0] - 1, 0)])
+    moments = np.empty((POWERS + 2, reading.shape[1]))
+    for c in range(reading.shape[1]):
+        for power in range(POWERS):
+            moments[power, c] = reading[power, c]
+        moments[POWERS, c] = max(reading[2, c] - reading[1, c] ** 2 / max(reading[0, c], 1e-9), 0)
+        moments[POWERS + 1, c] = max(reading[0, c] - 1, 0)
+    return moments

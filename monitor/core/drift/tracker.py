@@ -12,11 +12,14 @@ from monitor.core.arrays import Floats, Ints, Mask, picked
 from monitor.core.drift import evidence as ev
 from monitor.core.drift import robust
 from monitor.core.drift.anchor import Anchor
-from monitor.core.drift.channels import Channel, Reading, Rules, means
+from monitor.core.drift.channels import Channel, Reading, Rules
 from monitor.core.drift.first_days import FIRST_DAYS, FirstDays
+from monitor.core.drift.first_weeks import FirstWeeks
 from monitor.core.drift.fit import LEAST_WINDOWS, Fit, fit
+from monitor.core.drift.leaps import LEAST
 from monitor.core.drift.past import Past
 from monitor.core.drift.river_detectors import RiverDetectors
+from monitor.core.drift.seasons import DAY, is_weekend
 
 TESTS = 3  # independent chances of a false alarm that a channel's moving averages amount to
 
@@ -31,6 +34,10 @@ class Alarm(msgspec.Struct, frozen=True):
     fading: bool  # the latest windows look normal again
     seasonal: bool
 
+    def is_drift_of(self, fields: Collection[tuple[str | None, str]]) -> bool:
+        """`fields` are each a segment, or None for the whole stream, and a name."""
+        return self.channel.kind == "drift" and (self.channel.segment, self.channel.field) in fields
+
 
 class Tracker(msgspec.Struct, dict=True):
     """Call `learn` for each window of the warm-up, then `refit`. After that, for each window:
@@ -43,6 +50,7 @@ class Tracker(msgspec.Struct, dict=True):
     fit: Fit | None = None
     first_days: FirstDays | None = None
     river: RiverDetectors | None = None
+    first_weeks: FirstWeeks | None = None
 
     @classmethod
     def of(cls, channels: Sequence[Channel]) -> "Tracker":
@@ -57,6 +65,27 @@ class Tracker(msgspec.Struct, dict=True):
     def evidence(self) -> Floats:
         """Over the threshold: 1 or more is an alarm."""
         return np.asarray(np.maximum(self.state[ev.EVIDENCE], self.state[ev.SHIFT] != 0))
+
+    @property
+    def drift(self) -> float:
+        """The strongest evidence of drift."""
+        return ev.strongest(self.state, self.drifts)
+
+    def unmet(self, time: float) -> bool:
+        """Whether this is a kind of day that the baseline hardly knows."""
+        return bool(self.first_weeks and self.first_weeks.part(time))
+
+    def may_be_season(self, time: float) -> bool:
+        """Whether a change at this time could be a part of the day or week that is still new."""
+        first_day = self.past.history.seconds < DAY
+        return self.past.young and bool(first_day or is_weekend(time) or self.unmet(time))
+
+    def excused(self, time: float) -> set[str]:
+        """The fields whose strange values the time of day or week could account for."""
+        fields = self.first_days.moving if self.first_days else set()
+        if self.first_weeks and self.unmet(time):
+            return fields | self._fields_of(self.first_weeks.allowance > 0)
+        return fields
 
     def learn(self, reading: Reading, time: float, rules: Rules) -> None:
         if not self.windows:
@@ -81,10 +110,15 @@ class Tracker(msgspec.Struct, dict=True):
         self.anchor.renew(reseasoned | ((new.season > 0) & past.young), new)
         self.first_days = self.first_days if past.history.seconds < FIRST_DAYS else None
         # A field that has or may have a season passes its old ends every day.
-        seasonal = {self.channels[c].field for c in np.flatnonzero((new.season > 0) & self._plain)}
+        too_soon = 0 < past.history.seconds < FIRST_DAYS
+        rhythmic = self._fields_of((new.season > 0) | (new.wanders & too_soon))
         for c, channel in enumerate(self.channels):
-            if channel.change == "tails" and (self.first_days or channel.field in seasonal):
+            if channel.change == "tails" and (self.first_days or channel.field in rhythmic):
                 new.ready[c] = False
+        young = past.young and rules.window < DAY
+        self.first_weeks = (
+            FirstWeeks.of(past.history, new, self.channels, rhythmic) if young else None
+        )
         if self.first_days:
             self.first_days.review(new, self.channels)
         else:
@@ -96,9 +130,10 @@ class Tracker(msgspec.Struct, dict=True):
         if self.fit is None:
             return
         state = self.state = np.asfortranarray(self.state)  # a channel at a time is quicker
-        alarmed = np.flatnonzero(state[ev.SHIFT])
+        alarmed = state[ev.SHIFT].nonzero()[0]
         self._weigh(state, self.fit, reading, time, rules)
-        self._follow_location(alarmed)
+        if len(alarmed):
+            self._follow_location(alarmed)
         raised = (
             state[ev.EVIDENCE] >= 1 if rules.detector == "ewma" else self._by_river(self.fit, rules)
         )
@@ -109,16 +144,23 @@ class Tracker(msgspec.Struct, dict=True):
             self.first_days.excuse(raised, stirring, self.channels, rules.window)
         state[ev.SHIFT, raised] = state[ev.BEST, raised]
 
+    def confirm(self, which: Ints, leaps: Floats) -> None:
+        """Raise an alarm where a leap in the window before has left a channel far from usual."""
+        residual = self.state[ev.PLAIN, which]
+        far = (np.sign(leaps) * residual >= LEAST) & (np.abs(self.state[ev.SCORE, which]) >= LEAST)
+        far &= self.state[ev.SHIFT, which] == 0
+        self.state[ev.SHIFT, which[far]], self.state[ev.AGE, which[far]] = residual[far], 2
+
     def alarms(self, time: float) -> list[Alarm]:
-        return self._alarms(self.state, np.flatnonzero(self.state[ev.SHIFT]), ev.SHIFT, time)
+        return self._alarms(self.state, self.state[ev.SHIFT].nonzero()[0], ev.SHIFT, time)
 
     def settle(self, reading: Reading, time: float, rules: Rules, calm: bool) -> None:
         """Let the baseline have the window, unless it turns out to be part of an incident."""
         if not calm:
             self.past.set_aside(reading, time)
             return
-        self.past.take(reading, time, rules)
-        if self.past.due(rules, ~self.fit.ready if self.fit else np.zeros(1, bool)):
+        self.past.take(reading, time, rules, self.unmet(time))
+        if self.past.due(rules, self.fit.ready if self.fit else np.ones(1, bool)):
             self.refit(rules)
 
     def peek(self, reading: Reading, time: float, rules: Rules) -> list[Alarm]:
@@ -144,7 +186,8 @@ class Tracker(msgspec.Struct, dict=True):
         self.anchor.lift(moved)
         self.refit(rules)  # it may have been held at its anchor, away from its history
         residual = later.mean - np.array([self.fit.expected(time) for time in later.time])
-        self.past.shift(np.where(moved, robust.mean(residual, later.count), 0))
+        trust = np.array([[0.01 if self.unmet(time) else 1.0] for time in later.time])
+        self.past.shift(np.where(moved, robust.mean(residual, later.count * trust), 0))
         self.anchor.lift(moved)
         self.refit(rules)
 
@@ -155,8 +198,8 @@ class Tracker(msgspec.Struct, dict=True):
         self.channels, self.state, self.river = list(channels), picked(self.state, which, 0), None
         self.anchor = self.anchor.rechannel(which)
         self.past.rechannel(which)
-        if self.first_days:
-            self.first_days.rechannel(which)
+        for young in filter(None, (self.first_days, self.first_weeks)):
+            young.rechannel(which)
         if self.fit:
             self.fit = Fit(*[picked(part, which, 0) for part in msgspec.structs.astuple(self.fit)])
         self.__dict__.clear()
@@ -173,22 +216,28 @@ class Tracker(msgspec.Struct, dict=True):
     def _plain(self) -> Mask:
         return np.array([c.change in ("location", "relation") for c in self.channels], bool)
 
+    def _fields_of(self, which: Mask) -> set[str]:
+        """The fields whose level or mix is among these channels; "" stands for the volume."""
+        chosen = (self.channels[c] for c in np.flatnonzero(which).tolist())
+        return {c.field for c in chosen if c.change in ("location", "relation", "share", "volume")}
+
     def _threshold(self, rules: Rules) -> float:
         """The normal score at which all the channels together spend the budget (Bonferroni)."""
         chances = rules.budget * max(len(self.channels), 1) * TESTS
         return -NormalDist().inv_cdf(min(0.1, 0.5 / chances))
 
     def _weigh(self, state: Floats, fit: Fit, reading: Reading, time: float, rules: Rules) -> None:
-        count, hour = np.maximum(reading[0], 1e-9), fit.hour_factor(time)
-        # A window whose own records scatter more is that much less sure of its mean (Welch).
-        own = (reading[2] - reading[1] ** 2 / count) / np.maximum(count - 1, 1)
-        noise = np.maximum(fit.within, own * (count >= 8) * self._plain) / count
-        usual = (fit.within / count + fit.between) * hour
+        expected, hour = fit.expected(time), fit.hour_factor(time)
+        residual, count, variance = ev.residuals(
+            reading, fit.ready, expected, fit.within, fit.between, hour, self._plain
+        )
+        if self.first_weeks:
+            residual = self.first_weeks.excess(residual, state[ev.SHIFT], time)
         ev.weigh(
             state,
-            np.where(fit.ready, means(reading) - fit.expected(time), np.nan),
+            residual,
             count,
-            np.maximum(usual, noise + fit.between * np.minimum(hour, 1)),
+            variance,
             fit.jump,
             fit.variance,
             fit.sd,
