@@ -58,28 +58,27 @@ class Normal(msgspec.Struct):
         return self.baseline is None or self.baseline.tracker.past.young
 
     def warm_up(self, window: Window, settings: StreamSettings) -> None:
-        if self.learner is None or settings.unfolding:
-            self._keep_seed(window.summary.sample)
+        self._keep_seed(window.summary.sample)
         if self.baseline:
             self.baseline.learn(window, settings)
             self.follow_runs(window.summary.sample, judging=False)
             return
         self._keep_early(window)
         if self.early_rows >= self.schema.rows_in(1_000_000, 1500, 20_000):
+            if self.learner:
+                self.start_scoring(settings)
             self._make_baseline(settings)
             self.early = None
 
     def start_scoring(self, settings: StreamSettings, more: Sequence[Rows] = ()) -> None:
-        """Fit the first novelty model, if the closed windows and `more` have rows enough."""
+        """Fit a novelty model afresh, if the seed and `more` have rows enough."""
         parts = [*self.seed, *more]
-        least = 1 if settings.warmup else LEAST_TO_SCORE
-        if self.learner is None and sum(map(len, parts)) >= least:
-            rows = Rows.join(parts).sample(self._seed_rows)
+        if sum(map(len, parts)) >= (1 if settings.warmup else LEAST_TO_SCORE):
+            rows = Rows.sample_of(parts, self._seed_rows)
             self.learner, self.scored_at = Learner.start(rows, self.schema, settings), self.windows
-            self.seed = self.seed if settings.unfolding else []
 
     def end_warmup(self, settings: StreamSettings) -> None:
-        self.start_scoring(settings)
+        self.start_scoring(settings)  # a model of only its first records would flag the rest
         (self.baseline or self._make_baseline(settings)).refit(settings)
         if self.gauged >= GOOD_GAUGE or settings.warmup:
             self.early = None
@@ -105,11 +104,8 @@ class Normal(msgspec.Struct):
         unfolding = settings.unfolding and self.young
         if self.learner is None or unfolding:
             self._keep_seed(rows)
-        if self.learner is None:
-            self.start_scoring(settings)
-        elif unfolding and self.windows >= REFRESH * self.scored_at:
-            # The hours that were new to it were calm, though it took them for novel.
-            self.learner = None
+        if self.learner is None or (unfolding and self.windows >= REFRESH * self.scored_at):
+            # The hours that were new to the old model were calm, though it took them for novel.
             self.start_scoring(settings)
         elif len(rows):
             self.learner.learn(rows.conform(self.schema, self.learner.schema), settings)
@@ -184,7 +180,7 @@ class Normal(msgspec.Struct):
         self.seed.append(rows)
         most = SEED_AGAIN if self.learner else self._seed_rows
         if len(self.seed) > 100 or sum(map(len, self.seed)) > 1.3 * most:
-            self.seed = [Rows.join(self.seed).sample(min(most, self._seed_rows))]
+            self.seed = [Rows.sample_of(self.seed, min(most, self._seed_rows))]
 
     def _keep_early(self, window: Window) -> None:
         assert self.early is not None
@@ -205,7 +201,7 @@ class Normal(msgspec.Struct):
 
     def _scored(self, windows: list[Window]) -> list[Window]:
         """With the novelty that they would have shown, so that its usual rate is known at once."""
-        if self.learner is None or all(window.summary.scored for window in windows):
+        if self.learner is None or (self.baseline and all(w.summary.scored for w in windows)):
             return windows
         rows = recent.rows_of(windows).conform(self.schema, self.learner.schema)
         ends = np.cumsum([len(window.summary.sample) for window in windows])
