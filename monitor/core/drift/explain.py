@@ -22,6 +22,7 @@ FAULTS = {
     OUT_OF_RANGE: "are out of range",
     **{k: f"are the placeholder {v:.10g}" for k, v in enumerate(PLACEHOLDERS, FIRST_FAULT)},
 }
+FEW_WILD = 0.1  # of the values; more are a change of their own
 VERBS = {
     "location": ("rose", "fell"),
     "spread": ("varies more", "varies less"),
@@ -85,6 +86,7 @@ def tell(case: Case) -> Account:
         phrase = f"{name} {case.verb}" if channel.change in VERBS else f"{name} changed"
         return Account(phrase, (Change(name, channel.change, effect, None, None),))
     phrase, before, after, value = TELLERS[channel.change](case)
+    phrase = _spikes(case) or phrase
     apart = distances_of(case.gauge, name, case.rows) if case.usual is None else {}
     change = Change(name, channel.change, effect, float(before), float(after), value, apart)
     return Account(phrase, (change,))
@@ -120,6 +122,21 @@ def _from_to(before: float, after: float) -> str:
 def _shares(case: Case, clause: str, value: str | None = None) -> Told:
     before, after = (min(max(share, 0.0), 1.0) for share in (case.expected, case.mean))
     return f"{clause}: {percent(before)} to {percent(after)} of records", before, after, value
+
+
+def _spikes(case: Case) -> str | None:
+    """The plainer story, where a few wild values are all that moved a location or a spread."""
+    if case.alarm.channel.change not in ("location", "spread") or not case.fixed or case.pooled:
+        return None
+    values, (low, high) = case.values, case.gauge.reach[:, case.place]
+    wild = values[(values < low) | (values > high)]
+    pull = np.abs(case.gauge.rulers[case.name].score(wild)).sum() / len(values)
+    if not 0 < len(wild) <= FEW_WILD * len(values) or pull < 0.6 * abs(case.mean - case.expected):
+        return None
+    share, typical = percent(len(wild) / len(values)), amount(wild[len(wild) // 2])
+    return (
+        f"{case.name} has spikes: {share} of records lie far outside its range, such as {typical}"
+    )
 
 
 def _location(case: Case) -> Told:

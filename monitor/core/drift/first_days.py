@@ -10,13 +10,16 @@ import msgspec
 import numpy as np
 
 from monitor.core.arrays import Floats, Ints, Mask, picked
+from monitor.core.drift import robust
 from monitor.core.drift.channels import Channel, Reading, Rules, means
 from monitor.core.drift.fit import Fit
 from monitor.core.drift.seasons import DAY, HOUR
 
 FIRST_DAYS = 2 * DAY
 LONGEST_WINDOW = 1800  # seconds; twenty longer windows have seen most of a day
-LOOK_BACK = 48  # windows
+LOOK_BACK, LEAST_LOOK = 48, 16  # windows
+STEP = 5.0  # times what a moving field has lately moved in as long
+LEAST_STEP = 0.75  # standard deviations
 # What a step must explain, in variances of the noise: more than a smooth curve, or on top of one.
 INSTEAD, BESIDES = 9.0, 30.0
 
@@ -50,6 +53,19 @@ class FirstDays(msgspec.Struct):
                 self.moving |= {channel.field} if first and channel.segment is None else set()
         for c in np.flatnonzero(raised).tolist():  # a moving field stretches its ruler
             raised[c] = channels[c].change != "spread" or channels[c].field not in self.moving
+
+    def steps(self, which: Mask) -> tuple[Ints, Floats]:
+        """Those of these channels that stepped in the window before the last, and how far. A
+        field on the move has a fit too wide to be surprised by that."""
+        columns = np.flatnonzero(which)
+        if len(self.means) < LEAST_LOOK or not len(columns):
+            return columns[:0], np.empty(0)
+        lines = np.array(self.means)[:, columns]
+        moves = lines[2:] - lines[:-2]  # over two windows, since a step may fall inside one
+        usual = robust.quantile(np.abs(moves[:-2]), 0.9)
+        stepped = np.abs(moves[-1]) > np.maximum(STEP * usual, LEAST_STEP)
+        stepped &= np.abs(lines[-1] - lines[-2]) < 0.9 * np.abs(moves[-1])
+        return columns[stepped], moves[-1, stepped]
 
     def rechannel(self, which: Ints) -> None:
         self.means = [picked(line, which, np.nan) for line in self.means]

@@ -121,10 +121,18 @@ class Tracker(msgspec.Struct, dict=True):
         )
         if self.first_days:
             self.first_days.review(new, self.channels)
-        else:
-            crept = self.anchor.hold(new, self._rises, self._threshold(rules), rules)
-            worn = crept != 0
-            self.state[ev.SHIFT, worn], self.state[ev.AGE, worn] = crept[worn], past.windows
+        self._hold(new, rules)
+
+    def _hold(self, fit: Fit, rules: Rules) -> None:
+        anchor = self.anchor
+        if anchor.given.any() and not self.first_days:
+            # A shuffled reference's spread includes the wandering, if there turns out to be any.
+            moving = self._fields_of((fit.season > 0) | fit.wanders)
+            theirs = [c.change == "spread" and c.field in moving for c in self.channels]
+            anchor.lift(anchor.given & theirs)
+        crept = anchor.hold(fit, self._rises, self._threshold(rules), rules, not self.first_days)
+        worn = crept != 0
+        self.state[ev.SHIFT, worn], self.state[ev.AGE, worn] = crept[worn], self.windows
 
     def step(self, reading: Reading, time: float, rules: Rules) -> None:
         if self.fit is None:
@@ -143,6 +151,8 @@ class Tracker(msgspec.Struct, dict=True):
             stirring = (state[ev.EVIDENCE] >= 0.6) & (state[ev.SHIFT] == 0) & (self.fit.season == 0)
             self.first_days.excuse(raised, stirring, self.channels, rules.window)
         state[ev.SHIFT, raised] = state[ev.BEST, raised]
+        if self.first_days:
+            self.confirm(*self.first_days.steps(self._located & self.fit.wanders))
 
     def confirm(self, which: Ints, leaps: Floats) -> None:
         """Raise an alarm where a leap in the window before has left a channel far from usual."""
@@ -211,6 +221,10 @@ class Tracker(msgspec.Struct, dict=True):
     @cached_property
     def _rises(self) -> Mask:
         return np.array([channel.rises for channel in self.channels], bool)
+
+    @cached_property
+    def _located(self) -> Mask:
+        return np.array([channel.change == "location" for channel in self.channels], bool)
 
     @cached_property
     def _plain(self) -> Mask:

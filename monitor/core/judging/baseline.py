@@ -15,7 +15,7 @@ from monitor.core.drift.channels import Reading, Rules, read
 from monitor.core.drift.gauge import LONG_MEMORY, Gauge
 from monitor.core.drift.leaps import Leaps
 from monitor.core.drift.tracker import Alarm, Tracker
-from monitor.core.drift.whole import WHOLE, novel_run, read_whole
+from monitor.core.drift.whole import NOVELTY, WHOLE, novel_run, read_whole
 from monitor.core.judging.recent import rows_of
 from monitor.core.judging.segments import Segments
 from monitor.core.quality.units import Suspect
@@ -160,6 +160,7 @@ class Baseline(msgspec.Struct, dict=True):
         remade = self.gauge.outgrown(self._judged(rows_of(windows))[0], alarmed)
         accepted = np.array([channel.kind in kinds for channel in self.tracker.channels])
         self.tracker.accept(rules, len(windows), accepted)
+        self.tracker.clear([self.tracker.channels.index(NOVELTY)])  # its model is made anew
         if self.segments:
             self.segments.tracker.accept(rules, round(len(windows) / self.segments.pace))
         self.remake(remade | (faulty & alarmed) | broken, windows, settings)
@@ -192,7 +193,8 @@ class Baseline(msgspec.Struct, dict=True):
         self.gauge = msgspec.structs.replace(gauge, clumps=gauge.clumps | clumps, memories=memories)
         levels = self.tracker.anchor.level
         self._rechannel(names)
-        given, anchor = [places[name] for name in names], self.tracker.anchor
+        spreads = [places[name] + 1 for name in names if clumps[name] == 1]
+        given, anchor = [places[name] for name in names] + spreads, self.tracker.anchor
         anchor.level[given], anchor.given[given] = levels[given], True
 
     def conform(self, schema: Schema) -> None:
