@@ -13,6 +13,9 @@ def as_numbers(column: pl.Series) -> pl.Series:
     if isinstance(kind := column.dtype, pl.Float64):
         return column
     if isinstance(kind, pl.String):
+        values = column.cast(pl.Float64, strict=False)
+        if values.null_count() == column.null_count():
+            return values
         return column.str.strip_chars().cast(pl.Float64, strict=False)
     if kind.is_numeric():
         return column.cast(pl.Float64)

@@ -4,7 +4,6 @@ It cuts each batch at the records after which something happens (a window closes
 ends), so that results do not depend on where the batches themselves were cut.
 """
 
-import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -22,9 +21,9 @@ from monitor.core.drift.channels import Rules
 from monitor.core.drift.first_days import FirstDays
 from monitor.core.health import Outcomes
 from monitor.core.judging import views
-from monitor.core.judging.normal import WARMUP_WINDOWS
 from monitor.core.novelty import Model
 from monitor.core.packing import pack
+from monitor.core.reference import Reference
 from monitor.core.schema import Schema
 from monitor.core.snapshot import FieldView, Snapshot
 from monitor.core.summarising.clock import wild
@@ -38,7 +37,6 @@ from monitor.core.summarising.windows import NO_WINDOW, edges, window_of
 from monitor.errors import UserError
 
 STRETCH = 4096  # rows scored at once; those after a change of model are scored again
-REFERENCE_WINDOWS = 2 * WARMUP_WINDOWS  # that a reference without times is cut into, at the least
 
 
 class Stream:
@@ -136,24 +134,13 @@ class Stream:
 
     def learn_from(self, batches: Iterable[Batch]) -> None:
         """Take the baseline from a reference file."""
-        rest, first, window = iter(batches), list[Batch](), self.settings.window
-        while sum(map(len, first)) < 500 * REFERENCE_WINDOWS and (batch := next(rest, None)):
-            first.append(batch)
-        size = sum(map(len, first)) // REFERENCE_WINDOWS
-        if not size:
-            needs = f"needs at least {REFERENCE_WINDOWS} records"
-            raise UserError(f"the reference {self.settings.reference} {needs}")
-        ordered = np.mean(np.diff(joined(first).time) >= 0) > 0.8  # False without times too
-        if not (window.seconds and ordered):
-            window = Span(records=min(window.records or 500, size))
-        trainer = Stream(
-            self.name, replace(self.settings, window=window, warmup=Span(records=2**62))
-        )
+        settings, batches, ordered = Reference.of(batches, self.settings)
+        trainer = Stream(self.name, settings)
         trainer._open.counted = False  # a training file is a sample, so its volume says nothing
-        for batch in itertools.chain(first, rest):
-            trainer.feed(batch if ordered else replace(batch, time=batch.time * np.nan))
+        for batch in batches:
+            trainer.feed(batch)
         trainer.finish()
-        trainer._judge.end_warmup(trainer.settings)
+        trainer._judge.end_warmup(settings)
         if not (trainer._judge.version and trainer.schema.watched):
             raise UserError(f"the reference {self.settings.reference} has no fields to watch")
         self._judge.normal, self._judge.version = trainer._judge.normal, 1

@@ -1,5 +1,5 @@
-"""Readers for Avro and Protobuf. Each record is read with the schema that wrote it, so a schema
-that evolves shows as fields that appear and vanish."""
+"""Avro records as objects. Each is read with the schema that wrote it, so a schema that evolves
+shows as fields that appear and vanish."""
 
 import io
 import json

@@ -1,5 +1,6 @@
 """Dates as programs and people spell them. Each is read by itself, whatever its neighbours are."""
 
+import re
 from typing import Literal
 
 import numpy as np
@@ -11,6 +12,7 @@ Order = Literal["day_first", "month_first"]
 
 EITHER_ORDER = r"^(\d\d?)[/-](\d\d?)[/-](?:\d\d|\d{4})(?:\D|$)"
 _ISO = "%Y-%m-%dT%H:%M:%S%.f"
+_ZONE = re.compile(r":\d\d.*[Z+-]")
 _COMPACT = r"^((?:19|20)\d\d)([01]\d)([0-3]\d)(?:T?(\d\d)(\d\d)(\d\d)?(Z)?)?$"
 _SPELLED = r"""(?ix) ^
     (?: (?:mon|tue|wed|thu|fri|sat|sun) [a-z]* ,? \s )?
@@ -35,7 +37,10 @@ def read_dates(text: pl.Series, order: Order | None) -> tuple[Floats, Mask]:
     """Epoch seconds, or NaN; and which dates name no zone, and so were read as UTC."""
     time, local = np.full(len(text), np.nan), np.zeros(len(text), bool)
     unread = np.flatnonzero(text.is_not_null().to_numpy())
-    for form in (f"{_ISO}%#z", _ISO):
+    forms = [_ISO, f"{_ISO}%#z"]
+    if len(unread) and _ZONE.search(text[int(unread[0])]):  # the likelier one first
+        forms.reverse()
+    for form in forms:
         if len(unread):
             time[unread], local[unread] = _iso(text.gather(unread), form), form == _ISO
             unread = unread[np.isnan(time[unread])]

@@ -37,9 +37,11 @@ def unwrap(record: Record, settings: StreamSettings) -> Record:
             record = _changed_row(record, settings) if "after" in record else record
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError):
         raise Rejected("malformed") from None
-    if DELETED in record and record.pop(DELETED) in ("true", True):
+    if DELETED not in record:
+        return record
+    if record[DELETED] in ("true", True):
         raise Rejected("deleted")
-    return record
+    return {name: value for name, value in record.items() if name != DELETED}
 
 
 def _is_schema(schema: Any) -> bool:

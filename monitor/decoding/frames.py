@@ -6,7 +6,7 @@ import polars as pl
 
 from monitor.config.stream import StreamSettings
 from monitor.decoding.rejects import LONGEST_VECTOR
-from monitor.decoding.series import safe_name
+from monitor.decoding.series import safe_name, series
 
 _PANDAS_INDEX = "__index_level_0__"
 
@@ -42,6 +42,8 @@ def _flat(column: pl.Series, name: str) -> Iterator[pl.Series]:
     elif isinstance(kind, pl.List | pl.Array):
         if kind.inner.is_numeric():
             yield column.cast(pl.List(pl.Float64))
+        else:
+            yield series(column.name, column.to_list(), {list})
     elif kind == pl.Decimal:
         yield column.cast(pl.Float64)
     elif kind == pl.Duration:

@@ -112,8 +112,7 @@ def _sorted_fields(kind: Any) -> tuple[list[str], list[Any]]:
         for field in kind.fields
         if field.has_presence
         or field.is_repeated
-        or field.enum_type
-        or field.type == field.TYPE_BYTES
+        or field.type in (field.TYPE_ENUM, field.TYPE_BYTES)
     ]
     return [field.name for field in kind.fields if field not in others], others
 

@@ -29,7 +29,7 @@ Progress = Callable[[float | None], object]
 Reading = Callable[[Progress], Iterator["Batch"]]
 
 WORTH_IT = 32 << 20  # bytes; a smaller file is read before a second process has started
-AHEAD = 16  # batches
+AHEAD = 8  # batches
 
 
 @contextmanager

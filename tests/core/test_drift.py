@@ -260,3 +260,18 @@ def test_a_shuffled_reference_is_quiet_on_a_slow_signal_and_still_sets_its_level
         return story(feed(stream, {"x": sensor(40_000, 0.995, seed=1) + offset}))
 
     assert alerts(0) == [] and alerts(3)[0] == ("firing", "drift", "x")
+
+
+@pytest.mark.parametrize("window", [300, 3000])
+@pytest.mark.parametrize("given", [False, True])
+def test_an_attack_is_novelty_from_the_end_of_a_warmup_that_changed_on_its_way(window, given):
+    n, rng = 24 * window, np.random.default_rng(1)
+    columns = normals(n, names="abcdef")
+    columns["shop"] = np.where((np.arange(n) > 1500) & (rng.random(n) < 0.3), "new", "old")
+    attack = (np.arange(n) >= 22 * window) & (rng.random(n) < 0.04)
+    for name in "abc":
+        columns[name][attack] += 5
+    stream = start(window=window, **({"warmup": 20 * window} if given else {}))
+    result = stream.feed(batch_of(columns))
+    assert result.novel[20 * window : 22 * window].mean() < 0.02
+    assert [(a.kind, a.record) for a in firing(result.alerts)] == [("novelty", 23 * window)]

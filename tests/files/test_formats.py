@@ -55,6 +55,8 @@ def test_parquet_types(tmp_path):
             "shop": [{"city": "Oslo", "place": {"floor": 2}}] * 2,
             "kind": pl.Series(["card"] * 2, dtype=pl.Categorical),
             "v": pl.Series([[1, 2]] * 2, dtype=pl.Array(pl.Float32, 2)),
+            "tags": [["new", "gift"]] * 2,
+            "photos": [[b"\xff"]] * 2,
         }
     )
     expected = {
@@ -63,6 +65,8 @@ def test_parquet_types(tmp_path):
         "shop.place.floor": 2,
         "kind": "card",
         "v": [1, 2],
+        "tags": '["new","gift"]',
+        "photos": '["/w=="]',
     }
     assert read(tmp_path, parquet(frame), time="at") == [expected | {"time": NOW}, "no_time"]
 

@@ -62,10 +62,10 @@ def test_wild_and_missing_times_do_not_upset_the_others(seed):
 
 def test_a_partition_far_ahead_is_asked_to_wait():
     merger = Merger()
-    merger.add(*poll(0, 0, np.arange(40_000.0)), now=0)
+    merger.add(*poll(0, 0, np.arange(140_000.0)), now=0)
     merger.add(*poll(1, 0, np.arange(10.0)), now=0)
     assert len(merger.release(merger.horizon([0, 1]))[1]) == 20
     assert merger.full(partitions=2) == {0}
     assert len(merger.release(merger.time_after(90))[1]) == 90
-    assert len(merger.release(merger.horizon([]))[1]) == 39_900
+    assert len(merger.release(merger.horizon([]))[1]) == 139_900
     assert not merger.full(partitions=2)

@@ -102,6 +102,15 @@ class Past(msgspec.Struct):
         self.waiting, self.incident, self.incident_windows = [], None, 0
         return later
 
+    def backfill(self, channel: int, events: Mask, clump: float) -> None:
+        """Give a channel that has read nothing these events, a stretch in each latest window."""
+        parts = np.array_split(events, min(LEAST_WINDOWS, len(self.history), len(events)))
+        for line, part in enumerate(parts, -len(parts)):
+            reading = np.array([[len(part)]] + [[part.sum()]] * (POWERS - 1)) / clump
+            self.moments[:, channel] += _moments(reading)[:, 0]
+            self.history.count[line, channel] = reading[0, 0]
+            self.history.mean[line, channel] = part.mean()
+
     def shift(self, by: Floats) -> None:
         self.history = replace(self.history, mean=(self.history.mean + by).astype(np.float32))
 

@@ -58,6 +58,12 @@ class Baseline(msgspec.Struct, dict=True):
         if self.segments and self.segments.gather(values, group, self.gauge, self.drift_of(())):
             self.segments.learn(window.local, rules)
 
+    def expect_novelty(self, novel: Mask, settings: StreamSettings) -> None:
+        """Take the usual rate from a sample of a warm-up whose windows were not scored."""
+        self.tracker.past.file(Rules.of(settings))
+        channel = self.tracker.channels.index(NOVELTY)
+        self.tracker.past.backfill(channel, novel, self.gauge.memory)
+
     def refit(self, settings: StreamSettings) -> None:
         for tracker in self._trackers:
             tracker.refit(Rules.of(settings))

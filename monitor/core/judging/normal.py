@@ -78,7 +78,12 @@ class Normal(msgspec.Struct):
             self.learner, self.scored_at = Learner.start(rows, self.schema, settings), self.windows
 
     def end_warmup(self, settings: StreamSettings) -> None:
+        unscored = self.learner is None
         self.start_scoring(settings)  # a model of only its first records would flag the rest
+        if unscored and self.baseline and self.learner:
+            self.baseline.expect_novelty(
+                self.learner.model.score(Rows.join(self.seed))[1], settings
+            )
         (self.baseline or self._make_baseline(settings)).refit(settings)
         if self.gauged >= GOOD_GAUGE or settings.warmup:
             self.early = None

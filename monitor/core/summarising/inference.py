@@ -18,6 +18,7 @@ from monitor.core.summarising.encoding import local_time
 
 TYPES = ("number", "category", "text", "vector")  # in the order of `Schema.groups`
 ROLES = ("time", "key", "version", "label", "ignored")  # reasons to skip that settings give
+AUDIT_MARKS = ("audit_outlier", "audit_methods", "audit_weight")  # added to a cleaned file
 MOST_FIELDS = 2000
 MOSTLY = 0.9  # a few bad values do not decide what a field is
 ENOUGH = 15  # values needed to say that a field never repeats or only rises
@@ -145,7 +146,7 @@ def role(name: str, settings: StreamSettings) -> str | None:
         roles[settings.label] = "label"
     if name in roles:
         return roles[name]
-    chosen = not settings.features or covers(settings.features, name)
+    chosen = covers(settings.features, name) if settings.features else name not in AUDIT_MARKS
     named = name in (settings.prediction, settings.label, settings.target)
     if covers(settings.ignore, name) or not (chosen or named):
         return "ignored"
