@@ -12,6 +12,10 @@ MISSING = ["", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null",
 MISSING += ["-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", ".", "\\n"]
 
 _PADDING = " \t\n\0\xa0\u200b\u202f\u3000\ufeff"
+_SWAPPED = {",": ".", ".": ","}
+_MAYBE_VALUE = (
+    r"^.{0,5}$|^[^a-df-zA-DF-Z:]*$"  # short enough for `false`, or with no words or clock
+)
 _DRESSED = (  # -$1,234.50  (12.5)  12,5 %  12.5-
     r"^(?<open>\()?(?<sign>[-+\u2212])?\s?\p{Sc}?\s?(?<late_sign>-)?"
     r"(?<digits>[.,]?\d(?:[\d.,'\u2019\s]*\d)?)(?<power>[eE][-+]?\d+)?"
@@ -25,30 +29,37 @@ class Cells:
     def __init__(self, settings: StreamSettings, delimiter: str, source: str) -> None:
         self._mark, self._delimiter, self._source = settings.input.decimal, delimiter, source
         words = (n for n, field in settings.fields.items() if field.type in ("category", "text"))
-        self._verbatim = {settings.segment, settings.id, settings.model_version, *words}
+        roles = settings.segment, settings.id, settings.model_version
+        self._verbatim = {*filter(None, roles), *words}
 
     def tidied(self, frame: pl.DataFrame) -> pl.DataFrame:
-        frame = frame.select(pl.all().str.strip_chars(_PADDING).replace("", None))
-        loose = [column for column in frame if column.name not in self._verbatim]
+        """Columns are put end to end, so that a wide file costs no more than a long one."""
+        names, height = [n for n in frame.columns if n not in self._verbatim], frame.height
+        verbatim = pl.col(self._verbatim.intersection(frame.columns))
+        frame = frame.with_columns(verbatim.str.strip_chars(_PADDING).replace("", None))
+        if not names:
+            return frame
+        cells = pl.concat([frame[name] for name in names], rechunk=True).str.strip_chars(_PADDING)
         if self._mark is None:
-            self._settle_mark(loose)
-        return frame.with_columns(self._tidied(column) for column in loose)
+            self._settle_mark(cells, names)
+        plain = self._plain(cells)
+        columns = {name: plain.slice(j * height, height) for j, name in enumerate(names)}
+        return pl.DataFrame(frame.to_dict() | columns)
 
-    def _tidied(self, column: pl.Series) -> pl.Series:
-        numbers = column.cast(pl.Float64, strict=False).fill_nan(None)
-        if numbers.null_count() == column.null_count() and self._mark != "comma":
-            return column
-        distinct = column.drop_nulls().unique()
+    def _plain(self, cells: pl.Series) -> pl.Series:
+        """Most cells are numbers as they stand. Each of the others is looked at only once."""
+        usual = cells.str.replace_many(_SWAPPED) if self._mark == "comma" else cells
+        places = usual.cast(pl.Float64, strict=False).fill_nan(None).is_null().arg_true()
+        others = cells.gather(places)
+        distinct = others.filter(others.str.contains(_MAYBE_VALUE)).unique()
         lower = pl.first().str.to_lowercase()
-        number = pl.lit(self._numbers(distinct))
         plain = distinct.to_frame().select(
             pl.when(lower.is_in(["true", "false"]))
             .then(lower)
             .when(~lower.is_in(MISSING))
-            .then(number.fill_null(pl.first()))
+            .then(pl.lit(self._numbers(distinct)).fill_null(pl.first()))
         )
-        changed = plain.to_series().ne_missing(distinct)
-        return column.replace(distinct.filter(changed), plain.to_series().filter(changed))
+        return usual.scatter(places, others.replace(distinct, plain.to_series()))
 
     def _numbers(self, cells: pl.Series) -> pl.Series:
         """Each cell as a plain number; null if it is none."""
@@ -75,27 +86,28 @@ class Cells:
         parts = cells.str.normalize("NFKC").str.extract_groups(_DRESSED).struct.unnest()
         return parts.select(pl.when(balanced).then(plain)).to_series()
 
-    def _settle_mark(self, columns: list[pl.Series]) -> None:
+    def _settle_mark(self, cells: pl.Series, names: list[str]) -> None:
         """1,234 can be read two ways. Cells like 0,5 or 1,234.5 show which one the file means."""
-        points = commas = 0
-        doubt = None
-        doubtful = "[.,]" if self._delimiter == ";" else ","
-        for column in columns:
-            marked = column.filter(column.str.contains("[.,]"))
-            digits = marked.str.extract_groups(_DRESSED).struct.field("digits")
-            by_point, by_comma = pl.select(*_readings(pl.lit(digits)))
-            if 2 * (by_point | by_comma).sum() > len(marked):
-                points += int((by_point & ~by_comma).sum())
-                commas += int((by_comma & ~by_point & digits.str.contains(",")).sum())
-                unclear = marked.filter(by_point & by_comma & digits.str.contains(doubtful))
-                doubt = doubt or next(((column.name, cell) for cell in unclear), None)
+        cell, digits, point, comma = map(pl.col, ("cell", "digits", "point", "comma"))
+        bare = cell.str.replace_all(r"^[^\d.,]+|[eE].*|\D+$", "")
+        marked = (
+            cells.to_frame("cell")
+            .with_columns(column=pl.row_index() // (len(cells) // len(names)))
+            .filter(cell.str.contains("[.,]"))
+            .with_columns(digits=pl.when(cell.str.contains(_DRESSED)).then(bare))
+            .with_columns(_readings(digits))
+            .filter(((point | comma).fill_null(False).mean() > 0.5).over("column"))
+        )
+        points = marked.filter(point & ~comma).height
+        commas = marked.filter(comma & ~point & digits.str.contains(",")).height
+        doubtful = digits.str.contains("[.,]" if self._delimiter == ";" else ",")
         if points != commas:
             self._mark = "point" if points > commas else "comma"
-        elif doubt:
+        elif (unclear := marked.filter(point & comma & doubtful)).height:
             raise UserError(
-                f"{self._source}: {doubt[1]!r} in the column {doubt[0]!r} could hold decimals or "
-                "thousands; name the decimal mark with --decimal point or --decimal comma "
-                "(`input.decimal`)"
+                f"{self._source}: {unclear['cell'][0]!r} in the column "
+                f"{names[unclear['column'][0]]!r} could hold decimals or thousands; name the "
+                "decimal mark with --decimal point or --decimal comma (`input.decimal`)"
             )
 
 

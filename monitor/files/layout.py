@@ -104,7 +104,6 @@ def _candidate(lines: Sequence[str], delimiter: str) -> Candidate | None:
 def _header_row(rows: Sequence[list[str]], width: int) -> int | None:
     """The first row that is no title. A title is narrow, or padded with empty cells."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    wordy = [not any(_NUMBER.fullmatch(cell.strip()) for cell in row) for row in rows]
     least = max(min(2, max(filled)), 0.6 * sorted(filled)[len(filled) * 3 // 4])
     for at, row in enumerate(rows[:MOST_TITLES]):
         if at == 0 and len(row) == width and not row[0] and filled[0] == width - 1:
@@ -113,7 +112,8 @@ def _header_row(rows: Sequence[list[str]], width: int) -> int | None:
             below = (later for later in range(at + 1, len(rows)) if filled[later] >= least)
             after = next(below, at)
             is_comment = row[0].startswith("#") and after > at
-            if not (wordy[after] and (is_comment or filled[after] > filled[at])):
+            is_wordy = not any(_NUMBER.fullmatch(cell.strip()) for cell in rows[after])
+            if not (is_wordy and (is_comment or filled[after] > filled[at])):
                 return at
     return None
 

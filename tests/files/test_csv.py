@@ -48,6 +48,7 @@ SAVED = {
     "all quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
     "trailing delimiters": CLEAN.replace("\n", ",\n"),
     "header again": CLEAN.replace("Köln\n", "Köln\nat,amount,city\n"),
+    "joined with its mark": CLEAN.replace("Köln\n", "Köln\n\ufeffat,amount,city\n"),
     **{
         f"missing as {na}": CLEAN.replace(",\n", f",{na}\n")
         for na in ("NA", "#N/A", "null", "NaN", "-")
@@ -160,6 +161,12 @@ def test_a_row_past_the_limit_costs_no_other(tmp_path):
 def test_a_header_that_cannot_be_used(tmp_path, text, message):
     with pytest.raises(UserError, match=message):
         read(tmp_path, text)
+
+
+def test_the_widest_file_and_one_that_starts_like_zlib(tmp_path):
+    names = [f"c{i}" for i in range(5000)]
+    assert read(tmp_path, ",".join(names) + "\n" + '"1",' * 5000) == [dict.fromkeys(names, 1)]
+    assert read(tmp_path, "x^2,y\nx^3,1\n") == [{"x^2": "x^3", "y": 1}]
 
 
 def test_pandas_default_names(tmp_path):
