@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from monitor.audit.findings import Findings, Method
+from monitor.audit.findings import Findings
+from monitor.audit.method import Method
 from monitor.audit.summary import STATISTICS, Summary
 from monitor.core.arrays import Floats, Mask
 from monitor.core.novelty.detectors.cook import Cook
 from monitor.core.novelty.detectors.dbscan import Dbscan, k_distances
-from monitor.core.novelty.detectors.pca import components
+from monitor.core.rows import Rows
 from monitor.pages.charts import Axis, Chart
-from monitor.pages.html import page, percent
+from monitor.pages.html import page
+from monitor.words import percent
 
 MOST_FIELDS = 24  # that are charted, the most blamed first
 MOST_DOTS = 1500  # of each colour in a chart
@@ -19,7 +21,7 @@ TALL = 190  # pixels
 
 def render(findings: Findings, summary: Summary, title: str) -> str:
     table, outliers, target = findings.table, findings.outliers, findings.settings.target
-    blames = dict(zip(findings.space.names, findings.blamed.sum(axis=0), strict=True))
+    blames = dict(zip(table.names, findings.blamed.sum(axis=0), strict=True))
     columns = {
         field.name: values
         for field, values in zip(table.schema.numbers, table.rows.numbers.T, strict=True)
@@ -45,7 +47,7 @@ def render(findings: Findings, summary: Summary, title: str) -> str:
             chart
             for method in findings.methods.values()
             if not private
-            for chart in _structure(method, outliers)
+            for chart in _structure(method, table.rows, outliers)
         ],
     )
 
@@ -82,11 +84,10 @@ def _scatter(title: str, pairs: Floats, marked: Mask, name: str = "outliers") ->
     return chart
 
 
-def _structure(method: Method, outliers: Mask) -> list[Chart]:
-    detector, x, points = method.detector, method.training.x, method.training.points
+def _structure(method: Method, rows: Rows, outliers: Mask) -> list[Chart]:
+    detector, x = method.detector, method.sample
     if method.name == "pca" and x.shape[1] > 1:
-        variances, axes = components(x, x.shape[1])
-        shares, centred = variances / (variances.sum() or 1), points.x - x.mean(axis=0)
+        (shares, axes), centred = method.components, method.space.place(rows).x - x.mean(axis=0)
         pairs = {"First": slice(2), "Last": slice(-2, None)}
         return [
             _scatter(
@@ -103,7 +104,7 @@ def _structure(method: Method, outliers: Mask) -> list[Chart]:
         chart = Chart(title, along, up, TALL).line(np.linspace(0, 1, len(curve)), curve)
         return [chart.rule(detector.eps, "eps")]
     if isinstance(detector, Cook):
-        influence = np.column_stack(detector.influence(points))
+        influence = np.column_stack(detector.influence(method.space.place(rows)))
         title = "Influence: studentised residual over leverage"
         return [_scatter(title, influence, method.flagged, "above Cook's cut-off")]
     return []

@@ -1,19 +1,25 @@
 """Audits a file, and writes what was asked for."""
 
-import sys
+import shutil
+from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import msgspec
 from rich.console import Console
 
 from monitor.audit import clean, report, terminal
+from monitor.audit.export import encoded
 from monitor.audit.findings import Findings
 from monitor.audit.summary import summarise
 from monitor.audit.table import Table
 from monitor.config.stream import StreamSettings
 from monitor.errors import UserError, printable
-from monitor.pages.html import counted
-from monitor.replay.outputs import refuse_clashes
+from monitor.files.source import opened
+from monitor.files.writing import opened_to_write, refuse_clashes
+from monitor.words import counted
+
+QUARANTINE = "treatment quarantine"  # the flag that asks for a second clean file
 
 
 def run(
@@ -22,42 +28,44 @@ def run(
     """`paths` holds the outputs by their flags. Nothing is written until all of them are ready."""
     if "clean" in paths and settings.outliers.treatment == "quarantine":
         if paths["clean"] == "-":
-            raise UserError(
-                "quarantined rows go to a file beside the clean one; give --clean a name"
-            )
-        paths = paths | {"treatment quarantine": clean.quarantine_path(paths["clean"])}
+            raise UserError("quarantine needs a file beside the clean one; give --clean a name")
+        paths = paths | {QUARANTINE: clean.quarantine_path(paths["clean"])}
     refuse_clashes(paths, [file])
 
-    findings = Findings.of(Table.read(file, settings), settings, robust, votes)
-    summary, contents, notes = summarise(findings), {}, []
-    if "json" in paths:
-        contents[paths["json"]] = msgspec.json.encode(summary) + b"\n"
-    if "report" in paths:
-        contents[paths["report"]] = report.render(findings, summary, Path(file).name).encode()
-    if "clean" in paths:
-        numbers = [field.name for field in findings.table.schema.numbers]
-        places = paths["clean"], paths.get("treatment quarantine")
-        for path, frame in zip(places, clean.treated(findings, file), strict=True):
-            if path:
-                contents[path] = clean.encoded(frame, path, numbers)
-                notes.append(f"Wrote {counted(frame.height, 'row')} to {path}.")
-        if settings.outliers.treatment == "flag":
-            notes.append("Its outliers are marked in audit_outlier; --treatment can change them.")
+    contents, notes = {}, []
+    with ExitStack() as stack:
+        file = _lasting(file, stack) if "clean" in paths else file
+        findings = Findings.of(Table.read(file, settings), settings, robust, votes)
+        summary = summarise(findings)
+        if "json" in paths:
+            contents[paths["json"]] = msgspec.json.encode(summary) + b"\n"
+        if "report" in paths:
+            contents[paths["report"]] = report.render(findings, summary, Path(file).name).encode()
+        if "clean" in paths:
+            numbers = [field.name for field in findings.table.schema.numbers]
+            places = paths["clean"], paths.get(QUARANTINE)
+            for path, frame in zip(places, clean.treated(findings, file), strict=True):
+                if path:
+                    contents[path] = encoded(frame, path, numbers)
+                    notes.append(f"Wrote {counted(frame.height, 'row')} to {path}.")
+            if settings.outliers.treatment == "flag":
+                notes.append("Its outliers are marked in audit_outlier; see --treatment.")
 
     for path, content in contents.items():
-        _write(path, content)
+        with opened_to_write(path) as output:
+            output.write(content)
     console = Console(stderr="-" in contents, highlight=False, markup=False, emoji=False)
     terminal.show(summary, console)
     if notes:
         console.print("\n" + printable(" ".join(notes)))
 
 
-def _write(path: str, content: bytes) -> None:
-    if path == "-":
-        sys.stdout.buffer.write(content)
-        return
-    try:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        Path(path).write_bytes(content)
-    except OSError as error:
-        raise UserError(f"cannot write {path}: {error.strerror}") from None
+def _lasting(file: str, stack: ExitStack) -> str:
+    """The file or, since a pipe cannot be read a second time, a copy of it."""
+    if Path(file).expanduser().is_file():
+        return file
+    with opened(file) as source:
+        copy = Path(stack.enter_context(TemporaryDirectory()), Path(source.name).name)
+        with copy.open("wb") as output:
+            shutil.copyfileobj(source.stream, output)
+    return str(copy)

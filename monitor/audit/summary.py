@@ -5,12 +5,14 @@ from itertools import compress
 import msgspec
 import numpy as np
 
-from monitor.audit.findings import Findings, Method
+from monitor.audit.findings import Findings
+from monitor.audit.method import Method
+from monitor.config.novelty import NoveltySettings
 from monitor.core.arrays import Floats
 from monitor.core.novelty.detectors.cook import Cook
 from monitor.core.novelty.detectors.dbscan import Dbscan
 from monitor.core.novelty.detectors.isolation_forest import IsolationForest
-from monitor.core.novelty.detectors.pca import Pca, components
+from monitor.core.novelty.detectors.pca import Pca
 
 STATISTICS = ("mean", "sd", "min", "q1", "median", "q3", "max")
 RULES = {
@@ -53,9 +55,9 @@ class Summary(msgspec.Struct):
 
 
 def summarise(findings: Findings) -> Summary:
-    table, methods, names = findings.table, findings.methods, findings.space.names
+    table, methods, names = findings.table, findings.methods, findings.table.names
     places, flags, outliers = table.rows.offset, findings.flags, findings.outliers
-    both = (flags.astype(float) @ flags.T).astype(int).tolist()
+    both = [np.count_nonzero(flags[:, line], axis=1).tolist() for line in flags]
     found = zip(places[outliers].tolist(), flags.T[outliers], findings.blamed, strict=True)
     listed = [
         Outlier(row, list(compress(methods, by)), list(compress(names, blamed)))
@@ -68,12 +70,12 @@ def summarise(findings: Findings) -> Summary:
         skipped=table.schema.skipped,
         votes=findings.votes,
         flagged={name: places[method.flagged].tolist() for name, method in methods.items()},
-        rules={name: _rule(method) for name, method in methods.items()},
+        rules={name: _rule(method, findings.settings.novelty) for name, method in methods.items()},
         overlap={
             name: dict(zip(methods, line, strict=True))
             for name, line in zip(methods, both, strict=True)
         },
-        outliers=[listed[i] for i in np.argsort(-findings.excess[outliers], kind="stable")],
+        outliers=[listed[i] for i in np.argsort(-findings.excess, kind="stable")],
         statistics={
             field.name: Statistics(statistics(values), statistics(values[~outliers]))
             for field, values in zip(table.schema.numbers, table.rows.numbers.T, strict=True)
@@ -84,9 +86,7 @@ def summarise(findings: Findings) -> Summary:
     )
     for method in methods.values():
         if isinstance(method.detector, Pca):
-            x = method.training.x
-            shares = components(x, x.shape[1])[0] / (x.var(axis=0).sum() or 1)
-            summary.pca = {"explained_variance": shares.tolist()}
+            summary.pca = {"explained_variance": method.components[0].tolist()}
         elif isinstance(dbscan := method.detector, Dbscan):
             summary.dbscan = {"eps": dbscan.eps, "min_samples": dbscan.min_samples}
     return summary
@@ -101,8 +101,8 @@ def statistics(values: Floats) -> dict[str, float]:
     return {"count": len(values), **dict(zip(STATISTICS, map(float, figures), strict=True))}
 
 
-def _rule(method: Method) -> str:
-    detector, settings = method.detector, method.training.settings
+def _rule(method: Method, settings: NoveltySettings) -> str:
+    detector = method.detector
     if isinstance(detector, Dbscan):
         return f"noise at eps {detector.eps:.3g}, min_samples {detector.min_samples}"
     if isinstance(detector, Cook):

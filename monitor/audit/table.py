@@ -1,6 +1,7 @@
 """A whole file in memory, with its fields inferred."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -22,10 +23,16 @@ FEWEST_ROWS = 10
 
 @dataclass(frozen=True)
 class Table:
-    frame: pl.DataFrame  # every column of the rows that could be read
-    rows: Rows  # the same rows; `offset` is the place in the file
+    columns: list[str]  # all that the file has
+    rows: Rows  # those that could be read; `offset` is the place in the file
     schema: Schema
     rejected: dict[int, str]  # the place of each other row, and why
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The fields that are judged."""
+        categories = (f for j, f in enumerate(self.schema.categories) if j != self.schema.segment)
+        return [field.name for field in (*self.schema.numbers, *categories)]
 
     @classmethod
     def read(cls, path: str, settings: StreamSettings) -> "Table":
@@ -48,7 +55,7 @@ class Table:
         if not schema.numbers + schema.categories:
             raise UserError(f"{path} has no numbers or categories; name some with --features")
         schema = replace(schema, texts=(), vectors=(), skipped=_skipped(schema))
-        return cls(frame, encode(batch, schema, "UTC"), schema, rejected)
+        return cls(frame.columns, encode(batch, schema, "UTC"), schema, rejected)
 
 
 def read_whole(path: str, settings: StreamSettings) -> tuple[pl.DataFrame, Ints, dict[int, str]]:

@@ -10,10 +10,11 @@ from rich.text import Text
 
 from monitor.audit.summary import Summary
 from monitor.errors import printable
-from monitor.pages.html import counted, number, percent
+from monitor.words import counted, number, percent
 
 SHOWN = ("mean", "sd", "min", "median", "max")
 STRANGEST = 5
+MOST_FIELDS = 20  # whose statistics are shown
 
 
 def show(summary: Summary, console: Console) -> None:
@@ -39,9 +40,12 @@ def show(summary: Summary, console: Console) -> None:
         heads = ["", *map(str, range(1, len(methods)))]
         console.print(_table("Rows that two methods both flag", heads, overlap))
     if summary.statistics:
+        blames = Counter(name for each in summary.outliers for name in each.features)
+        shown = sorted(summary.statistics, key=lambda name: -blames[name])[:MOST_FIELDS]
         lines = [
             [label, rows, *(figures.get(key) for key in SHOWN)]
             for name, both in summary.statistics.items()
+            if name in shown
             for label, rows, figures in (
                 (name, "all", both.all),
                 ("", "kept", both.without_outliers),
@@ -49,6 +53,8 @@ def show(summary: Summary, console: Console) -> None:
         ]
         title = "Statistics of all rows, and of those kept without the outliers"
         console.print(_table(title, ["field", "rows", *SHOWN], lines, text=(0, 1)))
+        if more := len(summary.statistics) - len(shown):
+            say(f"... and {more:,} that are blamed less: see --json or --report")
     if summary.pca and len(shares := summary.pca["explained_variance"]) >= 4:
         first, last = percent(sum(shares[:2])), percent(sum(shares[-2:]))
         console.print()

@@ -1,18 +1,12 @@
 """`audit`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from monitor.cli.replay import Decimal, Encoding, Text
+from monitor.cli.flags import OUTPUTS, Decimal, Encoding, File, Report, Text, flag
 
-FIELDS, METHODS, OUTPUTS = "Fields", "Methods", "Outputs (- is standard output)"
-
-
-def _flag(panel: str, metavar: str, help: str, **more: Any) -> Any:
-    return typer.Option(
-        help=help, rich_help_panel=panel, metavar=metavar, show_default=False, **more
-    )
+FIELDS, METHODS = "Fields", "Methods"
 
 
 def register(app: typer.Typer) -> None:
@@ -20,42 +14,37 @@ def register(app: typer.Typer) -> None:
 
 
 def audit(
-    file: Annotated[str, typer.Argument(help="CSV, JSON Lines or Parquet; - is standard input.")],
-    features: Annotated[Text, _flag(FIELDS, "A,B", "Those to judge. Default: inferred.")] = None,
-    ignore: Annotated[Text, _flag(FIELDS, "A,B", "Those to leave out.")] = None,
-    target: Annotated[Text, _flag(FIELDS, "FIELD", "A number that the others predict.")] = None,
-    segment: Annotated[Text, _flag(FIELDS, "FIELD", "Each value has its own level.")] = None,
-    sensitive: Annotated[Text, _flag(FIELDS, "A,B", "Judged, but in no output.")] = None,
-    detectors: Annotated[Text, _flag(METHODS, "A,B", "Such as tukey,dbscan.")] = None,
+    file: File,
+    features: Annotated[Text, flag(FIELDS, "A,B", "Those to judge. Default: inferred.")] = None,
+    ignore: Annotated[Text, flag(FIELDS, "A,B", "Those to leave out.")] = None,
+    target: Annotated[Text, flag(FIELDS, "FIELD", "A number that the others predict.")] = None,
+    segment: Annotated[Text, flag(FIELDS, "FIELD", "Each value has its own level.")] = None,
+    sensitive: Annotated[Text, flag(FIELDS, "A,B", "Judged, but in no output.")] = None,
+    detectors: Annotated[Text, flag(METHODS, "A,B", "Such as tukey,dbscan.")] = None,
     votes: Annotated[
-        int | None, _flag(METHODS, "N", "Flags that make an outlier. Default: 40%.", min=1)
+        int | None, flag(METHODS, "N", "Flags that make an outlier. Default: 40%.", min=1)
     ] = None,
     robust: Annotated[
-        bool,
-        typer.Option(
-            "--robust",
-            help="Scale zscore, pca and dbscan so that outliers cannot hide each other.",
-            rich_help_panel=METHODS,
-        ),
+        bool, flag(METHODS, "", "Let no outlier hide another from zscore, pca, dbscan.", "--robust")
     ] = False,
-    contamination: Annotated[Text, _flag(METHODS, "SHARE", "Presumed bad. Default: 0.05.")] = None,
-    eps: Annotated[Text, _flag(METHODS, "SD", "For dbscan. Default: the elbow.")] = None,
-    min_samples: Annotated[Text, _flag(METHODS, "N", "For dbscan. Default: fields + 1.")] = None,
-    clusters: Annotated[Text, _flag(METHODS, "N", "For kmeans. Default: 8.")] = None,
-    cook: Annotated[Text, _flag(METHODS, "3x_mean|4/n", "The cut-off of Cook's distance.")] = None,
-    json: Annotated[Text, _flag(OUTPUTS, "OUT", "Every method's flags, and the figures.")] = None,
-    report: Annotated[Text, _flag(OUTPUTS, "OUT", "A self-contained HTML page.")] = None,
-    clean: Annotated[Text, _flag(OUTPUTS, "OUT", "The file with its outliers treated.")] = None,
+    contamination: Annotated[Text, flag(METHODS, "SHARE", "Presumed bad. Default: 0.05.")] = None,
+    eps: Annotated[Text, flag(METHODS, "SD", "For dbscan. Default: the elbow.")] = None,
+    min_samples: Annotated[Text, flag(METHODS, "N", "For dbscan. Default: fields + 1.")] = None,
+    clusters: Annotated[Text, flag(METHODS, "N", "For kmeans. Default: 8.")] = None,
+    cook: Annotated[Text, flag(METHODS, "3x_mean|4/n", "The cut-off of Cook's distance.")] = None,
+    json: Annotated[Text, flag(OUTPUTS, "OUT", "Every method's flags, and the figures.")] = None,
+    report: Report = None,
+    clean: Annotated[Text, flag(OUTPUTS, "OUT", "The file with its outliers treated.")] = None,
     treatment: Annotated[
-        Text, _flag(OUTPUTS, "HOW", "flag (default), cap, winsorise, missing, weight, quarantine.")
+        Text, flag(OUTPUTS, "HOW", "flag (default), cap, winsorise, missing, weight, quarantine.")
     ] = None,
-    deviations: Annotated[Text, _flag(OUTPUTS, "K", "Where cap cuts. Default: 3.")] = None,
-    tail: Annotated[Text, _flag(OUTPUTS, "SHARE", "Where winsorise cuts. Default: 0.01.")] = None,
+    deviations: Annotated[Text, flag(OUTPUTS, "K", "Where cap cuts. Default: 3.")] = None,
+    tail: Annotated[Text, flag(OUTPUTS, "SHARE", "Where winsorise cuts. Default: 0.01.")] = None,
     encoding: Encoding = None,
     decimal: Decimal = None,
 ) -> None:
     """Find the outliers in a file, to vet training data before it becomes a baseline."""
-    from monitor.audit.findings import METHODS as DEFAULT
+    from monitor.audit.method import METHODS as DEFAULT
     from monitor.audit.run import run
     from monitor.config.load import stream_settings
 
@@ -81,4 +70,4 @@ def audit(
         }
     )
     outputs = {"json": json, "report": report, "clean": clean}
-    run(file, settings, robust, votes, {flag: path for flag, path in outputs.items() if path})
+    run(file, settings, robust, votes, {name: path for name, path in outputs.items() if path})

@@ -6,10 +6,11 @@ from typing import Annotated
 
 import typer
 
-from monitor.cli.replay import DateOrder, Decimal, Encoding, Text, TimeUnit
+from monitor.cli.flags import DateOrder, Decimal, Encoding, Text, TimeUnit
 from monitor.errors import UserError
 
 SAMPLE = 20_000  # records
+SAMPLE_VALUES = 1_000_000  # so that a wide file gives fewer
 
 
 def register(app: typer.Typer) -> None:
@@ -28,7 +29,7 @@ def init(
     config: Annotated[
         Text, typer.Option(help="Connect with this config's `kafka` and `schema_registry`.")
     ] = None,
-    output: Annotated[Text, typer.Option(help="A new file. Default: standard output.")] = None,
+    output: Annotated[str, typer.Option(help="A new file; - is standard output.")] = "-",
     time_unit: TimeUnit = None,
     encoding: Encoding = None,
     decimal: Decimal = None,
@@ -40,6 +41,7 @@ def init(
     from monitor.config.load import load_connections, stream_settings
     from monitor.config.root import Config
     from monitor.decoding import Decoder, Paused
+    from monitor.files.writing import opened_to_write
     from monitor.replay.starter import starter
 
     reading = {"encoding": encoding, "decimal": decimal, "date_order": date_order}
@@ -51,7 +53,7 @@ def init(
     if file:
         for batch in files.read(file, settings):
             sample.append(batch)
-            if batch.offset[-1] >= SAMPLE:
+            if batch.offset[-1] >= min(SAMPLE, SAMPLE_VALUES / max(1, batch.frame.width)):
                 break
     elif topic:
         from monitor.kafka.sample import latest
@@ -65,16 +67,8 @@ def init(
         raise UserError("name a file to sample, or a topic with --topic")
     stem = topic or Path(str(file)).name.split(".")[0]
     name = re.sub(r"[^A-Za-z0-9._-]+", "-", stem).strip("._-")[:100] or "stream"
-    _write(starter(name, settings, sample, connections.kafka.servers), output)
-
-
-def _write(text: str, output: str | None) -> None:
-    if output in (None, "-"):
-        print(text, end="")
-        return
-    try:
-        with Path(str(output)).open("x", encoding="utf-8") as file:
-            file.write(text)
-    except OSError as error:
-        raise UserError(f"cannot write {output}: {error.strerror}") from None
-    print(f"Wrote {output}. Next: drift-monitor check {output}")
+    text = starter(name, settings, sample, connections.kafka.servers)
+    with opened_to_write(output, "xb") as written:
+        written.write(text.encode())
+    if output != "-":
+        print(f"Wrote {output}. Next: drift-monitor check {output}")

@@ -1,33 +1,28 @@
-"""`replay`, and the flags that stand for a stream's settings."""
+"""`replay`, whose flags stand for a stream's settings."""
 
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from monitor.cli.flags import (
+    OUTPUTS,
+    DateOrder,
+    Decimal,
+    Encoding,
+    File,
+    Report,
+    Text,
+    TimeUnit,
+    flag,
+)
 from monitor.errors import UserError
 
-
-def _flag(help: str, panel: str, metavar: str = "FIELD") -> Any:
-    return typer.Option(help=help, rich_help_panel=panel, metavar=metavar, show_default=False)
+STREAM, TUNING = "Stream settings", "Tuning"
 
 
 def _setting(help: str, metavar: str = "FIELD") -> Any:
-    return _flag(help, "Stream settings", metavar)
-
-
-def _output(help: str) -> Any:
-    return _flag(help, "Outputs (- is standard output)", "OUT")
-
-
-Text = str | None
-Time = Annotated[Text, _setting("The event-time field. Without one, windows are counts.")]
-TimeUnit = Annotated[Text, _setting("Of an epoch time outside 1990 to 2100.", "s|ms|us|ns")]
-Encoding = Annotated[Text, _flag("If not UTF-8, such as cp1252.", "Reading the file", "NAME")]
-Decimal = Annotated[Text, _flag("Where 1,234 is unclear.", "Reading the file", "point|comma")]
-DateOrder = Annotated[
-    Text, _flag("Where 01/02 is unclear.", "Reading the file", "day_first|month_first")
-]
+    return flag(STREAM, metavar, help)
 
 
 def register(app: typer.Typer) -> None:
@@ -35,9 +30,9 @@ def register(app: typer.Typer) -> None:
 
 
 def replay(
-    file: Annotated[str, typer.Argument(help="CSV, JSON Lines or Parquet; - is standard input.")],
+    file: File,
     domain: Annotated[Text, _setting("physical, economic, social, fraud or cyber.", "NAME")] = None,
-    time: Time = None,
+    time: Annotated[Text, _setting("The event-time field. With none, windows are counts.")] = None,
     window: Annotated[Text, _setting("The cadence: 10s, 1h, or 500 records.", "SPAN")] = None,
     warmup: Annotated[Text, _setting("The start that becomes the baseline.", "SPAN")] = None,
     reference: Annotated[Text, _setting("A file to take the baseline from.", "FILE")] = None,
@@ -50,25 +45,20 @@ def replay(
     model_version: Annotated[Text, _setting("Which model predicted.")] = None,
     target: Annotated[Text, _setting("The outcome that the other fields explain.")] = None,
     timezone: Annotated[Text, _setting("Of seasons, and of times without a zone.", "ZONE")] = None,
-    time_unit: TimeUnit = None,
-    false_alarm: Annotated[Text, _setting("One per 30d, or per 3000 windows.", "SPAN")] = None,
-    reminder: Annotated[Text, _setting("How often an incident is repeated.", "SPAN")] = None,
-    baseline: Annotated[Text, _setting("Whether it follows the data.", "pinned|following")] = None,
-    min_effect: Annotated[Text, _setting("The least change that matters, in sd.", "SD")] = None,
-    detector: Annotated[Text, _setting("Another change detector, such as adwin.", "NAME")] = None,
-    accept_after: Annotated[Text, _setting("Windows until a new normal is taken.", "N")] = None,
-    max_segments: Annotated[Text, _setting("The most that get their own baseline.", "N")] = None,
-    ordered: Annotated[Text, _setting("Records are successive readings.", "true|false")] = None,
-    pages: Annotated[Text, _setting("The kinds of alert that page.", "A,B")] = None,
+    false_alarm: Annotated[Text, flag(TUNING, "SPAN", "One per 30d, or per 3000 windows.")] = None,
+    reminder: Annotated[Text, flag(TUNING, "SPAN", "How often an incident is repeated.")] = None,
+    baseline: Annotated[Text, flag(TUNING, "pinned|following", "As the data moves.")] = None,
+    min_effect: Annotated[Text, flag(TUNING, "SD", "The least change that matters.")] = None,
+    detector: Annotated[Text, flag(TUNING, "NAME", "Another change detector, like adwin.")] = None,
+    accept_after: Annotated[Text, flag(TUNING, "N", "Windows until a new normal is taken.")] = None,
+    max_segments: Annotated[Text, flag(TUNING, "N", "The most that get a baseline.")] = None,
+    ordered: Annotated[Text, flag(TUNING, "true|false", "Records are successive readings.")] = None,
+    pages: Annotated[Text, flag(TUNING, "A,B", "The kinds of alert that page.")] = None,
     other: Annotated[
         list[str] | None,
-        typer.Option(
-            "--set",
-            help="Any other setting, like novelty.rate=0.01. May be repeated.",
-            metavar="KEY=VALUE",
-            rich_help_panel="Stream settings",
-        ),
+        flag(TUNING, "KEY=VALUE", "Any setting, like novelty.rate=0.01. May be repeated.", "--set"),
     ] = None,
+    time_unit: TimeUnit = None,
     encoding: Encoding = None,
     decimal: Decimal = None,
     date_order: DateOrder = None,
@@ -77,9 +67,9 @@ def replay(
     ] = None,
     stream: Annotated[Text, typer.Option(help="The stream's name.", metavar="NAME")] = None,
     labels: Annotated[Text, typer.Option(help="Labels that came late.", metavar="FILE")] = None,
-    alerts: Annotated[Text, _output("Every alert, as JSON Lines.")] = None,
-    scores: Annotated[Text, _output("Every record's novelty score, as JSON Lines.")] = None,
-    report: Annotated[Text, _output("A self-contained HTML page.")] = None,
+    alerts: Annotated[Text, flag(OUTPUTS, "OUT", "Every alert, as JSON Lines.")] = None,
+    scores: Annotated[Text, flag(OUTPUTS, "OUT", "Each record's score, as JSON Lines.")] = None,
+    report: Report = None,
     fail_on_alert: Annotated[
         bool, typer.Option("--fail-on-alert", help="Exit 1 if an alert fires.")
     ] = False,
@@ -104,10 +94,13 @@ def replay(
         settings = stream_settings(written)
 
     with reading(file, settings) as read:
+        from monitor.files.writing import refuse_clashes
         from monitor.replay.outputs import Paths
         from monitor.replay.run import run
 
-        raised = run(file, read, name, settings, Paths(alerts, scores, report), labels)
+        paths = Paths(alerts, scores, report)
+        refuse_clashes(paths._asdict(), [config])
+        raised = run(file, read, name, settings, paths, labels)
     if fail_on_alert and raised:
         raise typer.Exit(1)
 

@@ -62,7 +62,8 @@ def _regular_rows(
     A row whose quotes are still open at the end is left for the next block.
     """
     rows: list[str] = []
-    (delimiter, header, _), rejected, at = layout, {}, 0
+    rejected: dict[int, str] = {}
+    (delimiter, header, _), at = layout, 0
     for start in _irregular(lines, layout):
         if start < at:
             continue  # a later line of the row before

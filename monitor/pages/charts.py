@@ -11,7 +11,8 @@ from datetime import UTC, datetime
 from itertools import groupby
 from typing import NamedTuple, Self
 
-from monitor.pages.html import number, page
+from monitor.pages.html import page
+from monitor.words import number
 
 MOST_TICKS = 6
 _DAY = 86400

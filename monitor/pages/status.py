@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from monitor.core.alerts import Alert
 from monitor.core.snapshot import Snapshot
-from monitor.pages.html import counted, page
+from monitor.pages.html import page
 from monitor.pages.views import StreamView
+from monitor.words import counted
 
 
 def render(

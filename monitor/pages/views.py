@@ -8,7 +8,7 @@ from itertools import takewhile
 from monitor.core.alerts import Alert
 from monitor.core.snapshot import FieldView, Histogram, Snapshot
 from monitor.pages.charts import Axis, Chart
-from monitor.pages.html import number, percent
+from monitor.words import number, percent
 
 SEVERITIES = ("info", "warning", "critical")
 MOST_EVIDENCE = 3.0  # evidence grows without limit in an incident, and would flatten the rest

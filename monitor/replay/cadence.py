@@ -46,8 +46,7 @@ def for_source(settings: StreamSettings) -> tuple[StreamSettings, list[str]]:
         )
         reminder = Span(records=max(1, round(settings.windows_in(settings.reminder))))
         notes.append(
-            f"With no --time, a window is {COUNT_WINDOW} records instead of {settings.window}. "
-            "Name the time field, or give --window as a count."
+            f"With no --time, a window is {COUNT_WINDOW} records instead of {settings.window}."
         )
         window = Span(records=COUNT_WINDOW)
         settings = replace(settings, window=window, false_alarm=budget, reminder=reminder)

@@ -11,8 +11,8 @@ from monitor.core.alerts import Alert
 from monitor.core.snapshot import Snapshot
 from monitor.decoding.rejects import REASONS
 from monitor.errors import printable
-from monitor.pages.html import counted
 from monitor.replay.cadence import Extent, round_count, round_duration
+from monitor.words import counted
 
 MOST_INCIDENTS = 20  # shown
 MOST_NAMES = 12
@@ -36,6 +36,9 @@ def show(
         say(f"  {line}")
     for note in (*notes, *snapshot.notes):
         say(f"  Note: {note}", "dim")
+    stamps = [name for name, why in snapshot.skipped.items() if why == "timestamp"]
+    if stamps and extent.first > extent.last:
+        say(f"  Note: To judge it by the clock, try --time {' or '.join(stamps[:3])}.", "dim")
     firing = [alert for alert in alerts if alert.status == "firing"]
     console.print()
     if firing:
@@ -85,7 +88,7 @@ def _listed(names: list[str]) -> str:
 def _table(firing: Sequence[Alert], alerts: Sequence[Alert]) -> Table:
     ends = {alert.id: alert for alert in alerts if alert.status == "resolved"}
     table = Table(box=None, pad_edge=False, header_style="dim")
-    for heading in ("fired", "lasted", "kind"):
+    for heading in ("fired (UTC)" if firing[0].time else "fired", "lasted", "kind"):
         table.add_column(heading, no_wrap=True)
     table.add_column("what changed", overflow="fold")
     for alert in firing:

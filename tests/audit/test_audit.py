@@ -2,6 +2,8 @@
 
 import csv
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -135,6 +137,22 @@ def test_a_treatment_changes_only_the_outliers(command, people, treatment, incom
         assert {i for i, line in enumerate(after) if line["audit_outlier"] == "true"} == odd
     elif treatment == "weight":
         assert {i for i, line in enumerate(after) if float(line["audit_weight"]) < 1} == odd
+
+
+def test_a_piped_file_keeps_the_words_that_look_like_gaps(people):
+    line = [sys.executable, "-m", "monitor", "audit", "-", "--detectors=tukey", "--clean=out.csv"]
+    subprocess.run(line, input=Path("people.csv").read_bytes(), capture_output=True, check=True)
+    assert [line["country"] for line in lines("out.csv")] == people["country"].to_list()
+
+
+def test_a_wide_table_shows_the_fields_that_are_blamed_most(command):
+    x = np.random.default_rng(0).normal(size=(200, 30))
+    x[:3, 29] = 50
+    pl.DataFrame(x).write_csv("wide.csv")
+    said = command("audit wide.csv").out
+    assert said.count(" all ") == 21  # with the title's
+    assert "column_29 all" in " ".join(said.split())
+    assert "and 10 that are blamed less" in said
 
 
 def test_quarantine_splits_the_file_and_drops_nothing(command, people):

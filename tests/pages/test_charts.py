@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor.pages.charts import Axis, Chart
-from monitor.pages.html import number, percent
+from monitor.words import number, percent
 
 VALUES = st.none() | st.floats(-1e100, 1e100) | st.sampled_from([math.nan, math.inf])
 

@@ -80,6 +80,7 @@ def test_a_file_without_time_uses_count_windows_and_says_so(command):
     run = command("replay pay.csv --domain fraud --warmup 1h --alerts -")
     assert "a window is 500 records instead of 5m" in run.err
     assert "the warm-up is the default instead of 1h" in run.err
+    assert "try --time at." in run.err
 
 
 @pytest.mark.parametrize("flags", ["--domain economic --time at", "--domain fraud"])
@@ -105,6 +106,9 @@ def test_flags_override_a_config(command):
     Path("c.yaml").write_text("streams: {cards: {domain: fraud, time: at, window: 1h}}")
     run = command("replay pay.csv --config c.yaml --window 100s --set fields.age.type=category")
     assert re.search(r"cards \(fraud\).* windows of 100s", run.out)
+    assert (
+        "already used as an input" in command("replay pay.csv --config c.yaml --alerts c.yaml").err
+    )
 
 
 def test_a_reference_needs_no_time_and_no_warm_up(command):
