@@ -39,8 +39,8 @@ class Method:
         """The sample's principal components: each one's share of the variance, and its axis."""
         centred = self.sample - self.sample.mean(axis=0)
         variances, axes = np.linalg.eigh(centred.T @ centred)
-        variances = np.maximum(variances[::-1], 0)
-        return variances / (variances.sum() or 1), axes[:, ::-1]
+        shares = np.abs(variances / (variances.sum() or 1)).round(12)  # an exact relation has 0
+        return shares[::-1], axes[:, ::-1]
 
 
 def apply_all(table: Table, settings: StreamSettings, robust: bool) -> dict[str, Method]:

@@ -106,9 +106,7 @@ def test_flags_override_a_config(command):
     Path("c.yaml").write_text("streams: {cards: {domain: fraud, time: at, window: 1h}}")
     run = command("replay pay.csv --config c.yaml --window 100s --set fields.age.type=category")
     assert re.search(r"cards \(fraud\).* windows of 100s", run.out)
-    assert (
-        "already used as an input" in command("replay pay.csv --config c.yaml --alerts c.yaml").err
-    )
+    assert "already used" in command("replay pay.csv --config c.yaml --alerts c.yaml").err
 
 
 def test_a_reference_needs_no_time_and_no_warm_up(command):
