@@ -41,10 +41,10 @@ def quarantine_path(path: str) -> str:
 
 def _as_written(findings: Findings, source: str) -> pl.DataFrame:
     """Reading turns words like NA and None into gaps. Outside numbers they may be values."""
-    table = findings.table
+    table, settings = findings.table, findings.settings
     words = {*table.columns} - {field.name for field in table.schema.numbers}
-    fields = dict.fromkeys(words, FieldSettings(type="text"))
-    return read_whole(source, replace(findings.settings, fields=fields))[0]
+    fields = settings.fields | dict.fromkeys(words, FieldSettings(type="text"))
+    return read_whole(source, replace(settings, fields=fields))[0]
 
 
 def _emptied(frame: pl.DataFrame, findings: Findings) -> pl.DataFrame:

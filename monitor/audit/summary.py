@@ -13,6 +13,7 @@ from monitor.core.novelty.detectors.cook import Cook
 from monitor.core.novelty.detectors.dbscan import Dbscan
 from monitor.core.novelty.detectors.isolation_forest import IsolationForest
 from monitor.core.novelty.detectors.pca import Pca
+from monitor.core.rows import MISSING
 
 STATISTICS = ("mean", "sd", "min", "q1", "median", "q3", "max")
 RULES = {
@@ -42,6 +43,7 @@ class Summary(msgspec.Struct):
 
     rows: int
     rejected: dict[int, str]
+    invalid: dict[str, list[int]]  # by number, the rows where it holds a word or an infinity
     fields: list[str]
     skipped: dict[str, str]
     votes: int
@@ -66,6 +68,13 @@ def summarise(findings: Findings) -> Summary:
     summary = Summary(
         rows=len(places),
         rejected=table.rejected,
+        invalid={
+            field.name: places[wrong].tolist()
+            for field, wrong in zip(
+                table.schema.numbers, table.rows.faults.T > MISSING, strict=True
+            )
+            if wrong.any()
+        },
         fields=list(names),
         skipped=table.schema.skipped,
         votes=findings.votes,

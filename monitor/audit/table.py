@@ -8,7 +8,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from monitor import files
-from monitor.config.stream import StreamSettings
+from monitor.config.stream import FieldSettings, StreamSettings
 from monitor.core.arrays import Ints
 from monitor.core.batch import Batch
 from monitor.core.rows import Rows
@@ -63,7 +63,9 @@ def read_whole(path: str, settings: StreamSettings) -> tuple[pl.DataFrame, Ints,
     frames, cells = [], 0
     places: list[Ints] = [np.empty(0, np.int64)]
     rejected: dict[int, str] = {}
-    for batch in files.read(path, replace(settings, features=(), ignore=())):
+    # Under `fields`, a name leaves nothing out but still matches a header in another letter case.
+    named = dict.fromkeys((*settings.features, *settings.ignore), FieldSettings()) | settings.fields
+    for batch in files.read(path, replace(settings, features=(), ignore=(), fields=named)):
         cells += len(batch) * batch.frame.width
         if cells > MOST_CELLS:
             raise UserError(f"{path} has more than {MOST_CELLS:,} values; audit a sample of it")

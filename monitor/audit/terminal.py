@@ -26,6 +26,8 @@ def show(summary: Summary, console: Console) -> None:
     say(f"An outlier is flagged by at least {summary.votes} of {len(summary.flagged)} methods.")
     for reason, count in Counter(summary.rejected.values()).items():
         say(f"{counted(count, 'more row')} could not be read: {reason}.", "yellow")
+    if invalid := [f"{name} ({len(rows):,})" for name, rows in summary.invalid.items()]:
+        say(f"Values that are no number, and count as missing: {', '.join(invalid)}.", "yellow")
     if skipped := [f"{name} ({why})" for name, why in summary.skipped.items() if why != "ignored"]:
         say(f"Not judged: {', '.join(skipped)}.")
 

@@ -155,6 +155,21 @@ def test_a_wide_table_shows_the_fields_that_are_blamed_most(command):
     assert "and 10 that are blamed less" in said
 
 
+def test_names_match_a_header_in_capitals_and_a_sensitive_one_stays_out(command, people):
+    people.rename(str.upper).write_csv("people.csv")
+    line = "people.csv --sensitive income --ignore rent --clean out.csv --treatment cap"
+    assert audited(command, line)["skipped"]["rent"] == "ignored"
+    assert list(lines("out.csv")[0]) == ["PERSON_ID", "AGE", "rent", "COUNTRY"]
+
+
+def test_values_that_are_no_number_are_told(command, people):
+    rent = people["rent"].cast(pl.String).scatter([4, 5, 6], ["#DIV/0!", "inf", None])
+    people.with_columns(rent).write_csv("people.csv")
+    assert audited(command, "people.csv")["invalid"] == {"rent": [4, 5]}
+    assert "count as missing: rent (2)" in command("audit people.csv --report r.html").out
+    assert "<bdi>rent</bdi> (2)." in Path("r.html").read_text()
+
+
 def test_quarantine_splits_the_file_and_drops_nothing(command, people):
     assert command("audit people.csv --clean out.csv --treatment quarantine").code == 0
     kept, held = (
