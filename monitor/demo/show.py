@@ -62,7 +62,7 @@ def _server(service: Service, port: int | None) -> Server:
 def _drawing(service: Service, journal: Journal, stack: ExitStack) -> Callable[[], None]:
     console = Console()
     if not console.is_terminal or console.is_dumb_terminal:
-        print(journal.addresses(), flush=True)
+        print(f"{journal.addresses()}   Ctrl-C stops the demo", flush=True)
 
         def tell() -> None:
             for line in journal.follow(service.status):

@@ -31,7 +31,9 @@ def test_it_finds_drift_and_novelty_and_serves_them(tmp_path, visit):
     finally:
         demo.kill()
     text = out.read_text()
-    assert text.index("warming up") < text.rindex("calm") < text.index("alert")
+    for name in ("payments  ", "network   "):
+        story = "".join(line for line in text.splitlines() if name in line)
+        assert story.index("warming up") < story.index("calm") < story.index("alert")
     assert "\x1b" not in text
     assert 'drift_monitor_records_total{stream="shuttle"}' in metrics
     assert sorted(page.locator("h2").all_inner_texts()) == sorted(feeds.FEEDS)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from monitor.audit.findings import METHODS
+from monitor.audit.method import METHODS
 from monitor.audit.summary import Summary
 from monitor.config.load import load
 from monitor.config.novelty import DETECTORS
