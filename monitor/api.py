@@ -55,14 +55,18 @@ class Monitor:
         spans = {"domain": domain, "time": time, "window": window, "warmup": warmup}
         fields = {"features": features, "ignore": ignore, "segment": segment}
         self._settings, _ = for_source(stream_settings(spans | fields | more))
-        self._stream, self._times = Stream(name, self._settings, saved), TimeReader(self._settings)
+        self._times = TimeReader(self._settings)
+        try:
+            self._stream = Stream(name, self._settings, saved)
+        except msgspec.DecodeError:
+            raise UserError("`saved` is damaged, or did not come from `Monitor.save`") from None
         if self._settings.reference and self._stream.needs_reference:
             path = self._settings.reference
             self._stream.learn_from(files.read(path, self._settings, need_time=False))
         self._records = self._stream.snapshot().records
 
     def feed(self, data: Data) -> Result:
-        """Take the next records: a polars or pandas frame, a dict, or several dicts.
+        """Take the next records: a polars, pandas or Arrow table, a dict, or several dicts.
 
         The result has one score a record, and does not depend on how the records are grouped.
         """
@@ -90,11 +94,9 @@ class Monitor:
 
     def _batch(self, data: Any) -> Batch:
         if hasattr(data, "reset_index") and hasattr(data, "columns"):
-            table = data.reset_index() if any(data.index.names) else data
-            try:
-                data = pl.from_pandas(table)
-            except (ImportError, TypeError, ValueError):  # no pyarrow, or a column of mixed types
-                data = table.astype(object).where(table.notna(), None).to_dict("records")
+            data = _from_pandas(data)
+        elif hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
+            data = pl.DataFrame(data)
         if isinstance(data, pl.DataFrame):
             frame, rejected = flattened(data, self._settings)
             return untimed(frame, data.height, rejected)
@@ -102,6 +104,19 @@ class Monitor:
             raise TypeError(f"feed takes a data frame or dicts, not a {type(data).__name__}")
         records = [data] if isinstance(data, Mapping) else list(data)
         return from_objects(len(records), self._settings, lambda row: _plain(records[row]))
+
+
+def _from_pandas(table: Any) -> pl.DataFrame | list[Record]:
+    """An index is a field if it has a name or holds times, unless it is a column already."""
+    if len(twice := table.columns[table.columns.duplicated()]):
+        raise UserError(f"the data has several columns named {twice[0]!r}; rename all but one")
+    if any(table.index.names) or table.index.dtype.kind == "M":
+        table = table.reset_index(allow_duplicates=True)
+        table = table.loc[:, ~table.columns.duplicated(keep="last")]
+    try:
+        return pl.from_pandas(table)
+    except (ImportError, TypeError, ValueError):  # no pyarrow, or a column of mixed types
+        return list(table.astype(object).where(table.notna(), None).to_dict("records"))
 
 
 def _plain(record: object) -> Record:

@@ -27,7 +27,8 @@ def test_frames_and_dicts_in_any_grouping_give_what_replay_does(command):
         frame.to_pandas().assign(at=lambda f: pd.to_datetime(f["at"], unit="s")).set_index("at")
     )
     dicts = frame.to_dicts()
-    for parts in (frame.iter_slices(777), [indexed], [*dicts[:30], iter(dicts[30:])]):
+    tables = [indexed[:5000], indexed.assign(at=indexed.index)[5000:9000], frame[9000:].to_arrow()]
+    for parts in (frame.iter_slices(777), tables, [*dicts[:30], iter(dicts[30:])]):
         alerts, scores = fed(Monitor("fraud", **SETTINGS), parts)
         assert alerts == Path("a").read_text() != ""
         np.testing.assert_allclose(scores, expected, rtol=1e-6)
@@ -56,7 +57,17 @@ def test_numpy_values_mixed_columns_and_things_that_are_no_record():
     assert monitor.snapshot().rejected == {"not_an_object": 1}
 
 
+def test_times_in_an_unnamed_index_are_the_field_index():
+    monitor, times = Monitor("fraud", time="index"), pd.date_range("2026-03-02", periods=2)
+    monitor.feed(pd.DataFrame({"x": [1, 2]}, index=times))
+    assert (monitor.snapshot().records, monitor.snapshot().rejected) == (2, {})
+
+
 def test_mistakes_are_named():
+    with pytest.raises(UserError, match="several columns named 'x'"):
+        Monitor("fraud").feed(pd.DataFrame([[1, 2]], columns=["x", "x"]))
+    with pytest.raises(UserError, match="damaged"):
+        Monitor("fraud", saved=Monitor("fraud").save()[:-9])
     with pytest.raises(TypeError, match="not a ndarray"):
         Monitor("fraud").feed(np.zeros((5, 2)))
     with pytest.raises(UserError, match="did you mean 'min_effect'"):
