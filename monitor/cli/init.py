@@ -42,7 +42,7 @@ def init(
     from monitor.config.root import Config
     from monitor.decoding import Decoder, Paused
     from monitor.files.writing import opened_to_write
-    from monitor.replay.starter import starter
+    from monitor.starter import starter
 
     reading = {"encoding": encoding, "decimal": decimal, "date_order": date_order}
     fields = {"time": time, "time_unit": time_unit, "segment": segment}

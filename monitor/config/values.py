@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 UNITS = {"y": 365 * 86400, "w": 7 * 86400, "d": 86400, "h": 3600, "m": 60, "s": 1}
-_DURATION = re.compile(r"(?:one per )?(\d+(?:\.\d+)?) ?([ywdhms])")
+_DURATION = re.compile(r"(\d+(?:\.\d+)?) ?([ywdhms])")
 
 
 class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
