@@ -2,6 +2,8 @@
 
 import csv
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -135,6 +137,37 @@ def test_a_treatment_changes_only_the_outliers(command, people, treatment, incom
         assert {i for i, line in enumerate(after) if line["audit_outlier"] == "true"} == odd
     elif treatment == "weight":
         assert {i for i, line in enumerate(after) if float(line["audit_weight"]) < 1} == odd
+
+
+def test_a_piped_file_keeps_the_words_that_look_like_gaps(people):
+    line = [sys.executable, "-m", "monitor", "audit", "-", "--detectors=tukey", "--clean=out.csv"]
+    subprocess.run(line, input=Path("people.csv").read_bytes(), capture_output=True, check=True)
+    assert [line["country"] for line in lines("out.csv")] == people["country"].to_list()
+
+
+def test_a_wide_table_shows_the_fields_that_are_blamed_most(command):
+    x = np.random.default_rng(0).normal(size=(200, 30))
+    x[:3, 29] = 50
+    pl.DataFrame(x).write_csv("wide.csv")
+    said = command("audit wide.csv").out
+    assert said.count(" all ") == 21  # with the title's
+    assert "column_29 all" in " ".join(said.split())
+    assert "and 10 that are blamed less" in said
+
+
+def test_names_match_a_header_in_capitals_and_a_sensitive_one_stays_out(command, people):
+    people.rename(str.upper).write_csv("people.csv")
+    line = "people.csv --sensitive income --ignore rent --clean out.csv --treatment cap"
+    assert audited(command, line)["skipped"]["rent"] == "ignored"
+    assert list(lines("out.csv")[0]) == ["PERSON_ID", "AGE", "rent", "COUNTRY"]
+
+
+def test_values_that_are_no_number_are_told(command, people):
+    rent = people["rent"].cast(pl.String).scatter([4, 5, 6], ["#DIV/0!", "inf", None])
+    people.with_columns(rent).write_csv("people.csv")
+    assert audited(command, "people.csv")["invalid"] == {"rent": [4, 5]}
+    assert "count as missing: rent (2)" in command("audit people.csv --report r.html").out
+    assert "<bdi>rent</bdi> (2)." in Path("r.html").read_text()
 
 
 def test_quarantine_splits_the_file_and_drops_nothing(command, people):
