@@ -20,7 +20,7 @@ REASONS = {
     "no_time": "its `time` field is missing",
     "bad_time": "its `time` field is neither a date nor an epoch number",
     "time_unit": "its epoch time is not between 1990 and 2100 in any unit; set `time_unit` "
-    "(--time-unit) to s, ms, us or ns or, if it is a spreadsheet's count of days, save it as a date",
+    "(--time-unit) to s, ms, us or ns. If it is a spreadsheet's count of days, save it as a date",
     "date_order": "its date could have the day or the month first; set `input.date_order` "
     "(--date-order) to day_first or month_first",
     "no_registry": "it needs a schema; set `schema_registry.url`",

@@ -14,7 +14,7 @@ from typing import cast
 from monitor.decoding.rejects import LARGEST
 from monitor.errors import UserError
 
-BLOCK = 4 << 20  # characters a batch
+BLOCK = 2 << 20  # characters a batch
 
 
 @dataclass

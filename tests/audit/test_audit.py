@@ -177,13 +177,14 @@ def test_quarantine_splits_the_file_and_drops_nothing(command, people):
     )
     assert f"{RICH:05}" in held
     assert sorted(kept + held) == people["person_id"].to_list()
-    replayed = command(
-        "replay people.csv --domain fraud --window 100 --reference out.csv --alerts -"
-    )
-    assert (replayed.code, [line for line in replayed.lines if line["kind"] == "quality"]) == (
-        0,
-        [],
-    )
+
+
+@pytest.mark.parametrize("treatment", ["flag", "quarantine"])
+def test_a_cleaned_file_serves_as_a_reference(command, people, treatment):
+    assert command(f"audit people.csv --clean out.csv --treatment {treatment}").code == 0
+    run = command("replay people.csv --domain fraud --window 100 --reference out.csv --alerts -")
+    assert run.code == 0
+    assert [line for line in run.lines if line["kind"] == "quality"] == []
 
 
 @pytest.mark.parametrize(
