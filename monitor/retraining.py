@@ -165,7 +165,8 @@ def _stretch(alert: Alert) -> Stretch:
 
 def _is_fault(alert: Alert, stretch: Stretch) -> bool:
     elsewhere = alert.segment and stretch.segment and alert.segment != stretch.segment
-    return alert.kind == "quality" and not elsewhere
+    harmless = {change.change for change in alert.features} == {"new_field"}
+    return alert.kind == "quality" and not (elsewhere or harmless)
 
 
 def _faults(incidents: Iterable[Alert], stretch: Stretch) -> Iterable[Stretch]:

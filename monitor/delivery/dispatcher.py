@@ -5,7 +5,7 @@ The loop calls `take`, puts `save` into its checkpoint and, once that is durable
 
 import logging
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import msgspec
 from msgspec.structs import replace
@@ -22,7 +22,7 @@ from monitor.delivery.messages import Message
 from monitor.delivery.outbox import Outbox
 from monitor.delivery.sender import Sender
 from monitor.delivery.view import DeliveryView, LedgerView, Note
-from monitor.retraining import Trigger
+from monitor.retraining import Hold, Trigger
 
 log = logging.getLogger(__name__)
 
@@ -42,41 +42,28 @@ class Dispatcher:
         self,
         deliveries: Mapping[str, DeliverySettings],
         streams: Mapping[str, StreamSettings],
-        *,
-        publish: Publish | None = None,
+        saved: Mapping[str, bytes],
+        publish: Publish,
         stdout: bool = True,
     ) -> None:
+        """Begins at once to send what the checkpoint `saved` still had to deliver."""
         if stdout and not any(isinstance(each, StdoutSettings) for each in deliveries.values()):
             deliveries = {"(stdout)": StdoutSettings(), **deliveries}
         self._deliveries, self._streams = deliveries, streams
-        self._ledgers: dict[str, Ledger] = {}
-        self._holds: dict[str, str | None] = {}  # of the streams reviewed since their restore
-        self._unsaved: set[str] = set()
-        self._outboxes = {name: Outbox(name) for name in deliveries}
+        parts = {stream: saved.get(f"outbox/{stream}") for stream in streams}
+        shares = {stream: unpack(it, Saved) if it else Saved() for stream, it in parts.items()}
+        self._ledgers = {stream: share.ledger for stream, share in shares.items()}
+        self._holds: dict[str, Hold | None] = {}  # of the streams that have been reviewed
+        self._urgent = False
+        self._outboxes = {name: _outbox(name, shares.values()) for name in deliveries}
+        for name in {name for share in shares.values() for name in share.pending} - {*deliveries}:
+            log.warning("%s has left the config: its waiting messages are dropped", name)
         self._senders = [
             Sender(destinations.create(settings, publish), self._outboxes[name])
             for name, settings in deliveries.items()
         ]
         for sender in self._senders:
             sender.start()
-
-    def restore(self, stream: str, saved: bytes | None) -> None:
-        """Takes charge of a stream, and sends what it still had to deliver."""
-        state = unpack(saved, Saved) if saved else Saved()
-        self.forget(stream)
-        self._ledgers[stream] = state.ledger
-        for name, outbox in self._outboxes.items():
-            standing = [i.notice for i in state.ledger.incidents.values() if name in i.told]
-            outbox.restore(state.pending.pop(name, []), standing)
-        for name, messages in state.pending.items():
-            log.warning("%s has left the config: its %d messages are dropped", name, len(messages))
-
-    def forget(self, stream: str) -> None:
-        self._ledgers.pop(stream, None)
-        self._holds.pop(stream, None)
-        self._unsaved.discard(stream)
-        for outbox in self._outboxes.values():
-            outbox.forget(stream)
 
     def take(
         self,
@@ -90,31 +77,33 @@ class Dispatcher:
         for alert in alerts:
             self._record(alert, now)
         for stream, snapshot in snapshots.items():
-            if stream not in self._ledgers:
-                continue
             if stream not in self._holds:
                 self._close_orphans(snapshot, now)
             fresh = snapshot.time is not None and abs(now - snapshot.time) <= FRESH
             current = fresh or caught_up.get(stream, False)
             self._post(self._ledgers[stream].announce(self._routes(stream, "alerts"), current, now))
             self._review(snapshot, positions.get(stream, {}), current, now)
-        return bool(self._unsaved)
+        return self._urgent
 
     def note(self, stream: str, text: str, now: float) -> None:
         """Logs an operator's change, and keeps it in the stream's journal."""
         log.info("operator: %s", text)
         ledger = self._ledgers[stream]
         ledger.journal = [*ledger.journal, Note(now, text)][-JOURNAL_LENGTH:]
-        self._unsaved.add(stream)
+        self._urgent = True
 
     @property
     def unsaved(self) -> bool:
-        return bool(self._unsaved) or any(outbox.unsaved for outbox in self._outboxes.values())
+        return self._urgent or any(outbox.unsaved for outbox in self._outboxes.values())
 
-    def save(self, stream: str) -> bytes:
-        self._unsaved.discard(stream)
-        pending = {name: outbox.save(stream) for name, outbox in self._outboxes.items()}
-        return pack(Saved(self._ledgers[stream], {name: m for name, m in pending.items() if m}))
+    def save(self) -> dict[str, bytes]:
+        """A part of the checkpoint for each stream."""
+        self._urgent = False
+        shares = {stream: Saved(ledger) for stream, ledger in self._ledgers.items()}
+        for name, outbox in self._outboxes.items():
+            for message in outbox.save():
+                shares[message.stream].pending.setdefault(name, []).append(message)
+        return {f"outbox/{stream}": pack(share) for stream, share in shares.items()}
 
     def release(self) -> None:
         """Lets the senders send what has been saved."""
@@ -152,7 +141,7 @@ class Dispatcher:
     def _post(self, posts: Iterable[tuple[str, Message]]) -> None:
         for name, message in posts:
             self._outboxes[name].put(message)
-            self._unsaved.add(message.stream)
+            self._urgent = True
 
     def _record(self, alert: Alert, now: float) -> None:
         routes = self._routes(alert.stream, "alerts")
@@ -177,8 +166,13 @@ class Dispatcher:
             )
             log.info("retraining trigger, %s: %s", fate, msgspec.json.encode(outcome).decode())
             self._post((name, outcome) for name in routes)
-            self._unsaved.add(stream)
-            outcome = None
+            self._urgent, outcome = True, None
         elif outcome and outcome != self._holds.get(stream):
             log.info("retraining of %s is due, but held: %s", stream, outcome)
         self._holds[stream] = outcome
+
+
+def _outbox(name: str, shares: Collection[Saved]) -> Outbox:
+    pending = (message for share in shares for message in share.pending.get(name, ()))
+    incidents = (incident for share in shares for incident in share.ledger.incidents.values())
+    return Outbox(name, pending, (each.notice for each in incidents if name in each.told))

@@ -4,11 +4,12 @@ A message is sent only after a checkpoint holds it, and leaves only after it has
 crash can repeat a message, under the same id, but neither lose nor invent one.
 """
 
+import heapq
 import logging
 import threading
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
 
 from monitor.delivery.messages import Message, Notice, content
 from monitor.delivery.view import DestinationView
@@ -22,56 +23,44 @@ RESOLVED_STANDS = 300  # seconds for which Alertmanager wants a resolved alert r
 @dataclass(eq=False)
 class Entry:
     message: Message
-    stage: Literal["new", "saved", "released"]
     refusals: int = 0
     not_before: float = 0  # on the monotonic clock
 
 
 class Outbox:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, pending: Iterable[Message], standing: Iterable[Notice]) -> None:
+        """From a checkpoint, so what is `pending` may go at once."""
         self.name = name
         self.changed = threading.Condition()
-        self.unsaved: set[str] = set()  # streams whose saved state lists a finished message
-        self._entries: list[Entry] = []
-        self._standing: dict[tuple[str, str], Notice] = {}
+        self.unsaved = False  # the last checkpoint lists a message that is finished with
+        self._new: list[Entry] = []  # since the last `save`
+        self._saved: list[Entry] = []  # by a checkpoint that may yet fail
+        self._released = dict.fromkeys(map(Entry, pending))  # a set that keeps its order
+        self._standing = {_subject(notice): notice for notice in standing}
         self._delivered = self._failures = self._dropped = 0
         self._error: str | None = None
 
     # The loop's side.
 
     def put(self, message: Message) -> None:
-        with self.changed:
-            self._entries.append(Entry(message, "new"))
-            if len(self._entries) > CAPACITY:
-                self.drop(min(self._entries, key=_worth), "the outbox is full")
+        self._new.append(Entry(message))
 
-    def save(self, stream: str) -> list[Message]:
+    def save(self) -> list[Message]:
         with self.changed:
-            self.unsaved.discard(stream)
-            entries = [entry for entry in self._entries if entry.message.stream == stream]
-            for entry in entries:
-                if entry.stage == "new":
-                    entry.stage = "saved"
-            return [entry.message for entry in entries]
+            entries = self._entries()
+            surplus = dict.fromkeys(heapq.nsmallest(len(entries) - CAPACITY, entries, key=_worth))
+            for entry in surplus:
+                self.drop(entry, "the outbox is full")
+            self._saved = [entry for entry in self._saved + self._new if entry not in surplus]
+            self._new, self.unsaved = [], False
+            return [entry.message for entry in self._entries()]
 
     def release(self) -> None:
-        with self.changed:
-            for entry in self._entries:
-                if entry.stage == "saved":
-                    entry.stage = "released"
-                    self.changed.notify_all()
-
-    def restore(self, pending: list[Message], standing: list[Notice]) -> None:
-        with self.changed:
-            self._entries += [Entry(message, "released") for message in pending]
-            self._standing |= {(notice.stream, notice.alert.id): notice for notice in standing}
-            self.changed.notify_all()
-
-    def forget(self, stream: str) -> None:
-        with self.changed:
-            self.unsaved.discard(stream)
-            self._entries = [entry for entry in self._entries if entry.message.stream != stream]
-            self._standing = {key: n for key, n in self._standing.items() if n.stream != stream}
+        if self._saved:
+            with self.changed:
+                self._released |= dict.fromkeys(self._saved)
+                self._saved = []
+                self.changed.notify_all()
 
     def drain(self, seconds: float) -> None:
         """Waits until all that was released has gone, unless the destination is failing."""
@@ -80,9 +69,13 @@ class Outbox:
 
     def view(self) -> DestinationView:
         with self.changed:
-            oldest = min((e.message.time.timestamp() for e in self._entries), default=None)
+            times = [entry.message.time for entry in self._entries()]
+            oldest = min(times).timestamp() if times else None
             counts = self._delivered, self._failures, self._dropped
-            return DestinationView(self.name, len(self._entries), oldest, *counts, self._error)
+            return DestinationView(self.name, len(times), oldest, *counts, self._error)
+
+    def _entries(self) -> list[Entry]:
+        return [*self._released, *self._saved, *self._new]
 
     # The sender's side.
 
@@ -90,9 +83,9 @@ class Outbox:
         """The oldest message that may go. A refused one holds up only its own incident."""
         with self.changed:
             now, waiting = time.monotonic(), set()
-            for entry in self._entries:
-                subject = entry.message.stream, content(entry.message).id
-                if entry.stage != "released" or entry.not_before > now:
+            for entry in self._released:
+                subject = _subject(entry.message)
+                if entry.not_before > now:
                     waiting.add(subject)
                 elif subject not in waiting:
                     return entry
@@ -114,7 +107,8 @@ class Outbox:
             if self._error:
                 log.info("delivery to %s works again", self.name)
             self._error = None
-            if entry and self._remove(entry):
+            if entry and entry in self._released:  # a full outbox may have dropped it meanwhile
+                self._remove(entry)
                 self._delivered += 1
 
     def failed(self, error: str) -> None:
@@ -127,20 +121,21 @@ class Outbox:
 
     def drop(self, entry: Entry, why: str) -> None:
         with self.changed:
-            if self._remove(entry):
-                self._dropped += 1
-                log.error("message %s to %s is dropped: %s", entry.message.id, self.name, why)
+            self._remove(entry)
+            self._dropped += 1
+            log.error("message %s to %s is dropped: %s", entry.message.id, self.name, why)
 
-    def _remove(self, entry: Entry) -> bool:
-        if entry not in self._entries:  # its stream went to another replica meanwhile
-            return False
-        self._entries.remove(entry)
-        message = entry.message
-        self.unsaved.add(message.stream)
-        if isinstance(message, Notice):
-            self._standing[message.stream, message.alert.id] = message
+    def _remove(self, entry: Entry) -> None:
+        self._released.pop(entry, None)
+        self.unsaved = True
+        if isinstance(entry.message, Notice):
+            self._standing[_subject(entry.message)] = entry.message
         self.changed.notify_all()
-        return True
+
+
+def _subject(message: Message) -> str:
+    """The incident, or the trigger."""
+    return content(message).id
 
 
 def _worth(entry: Entry) -> int:

@@ -17,6 +17,16 @@ def backoff(failures: int) -> float:
     return longest * random.uniform(0.75, 1)
 
 
+def _in_safe_words(error: Exception) -> str:
+    """Its kind, and what the system said. A library's own text may quote an address with a key."""
+    cause: BaseException | None = error
+    while cause:
+        if isinstance(cause, OSError) and cause.strerror:
+            return f"{type(error).__name__}: {cause.strerror}"
+        cause = cause.__cause__ or cause.__context__
+    return type(error).__name__
+
+
 class Sender(threading.Thread):
     def __init__(self, destination: Destination, outbox: Outbox) -> None:
         super().__init__(name=f"delivery-{outbox.name}", daemon=True)
@@ -53,8 +63,7 @@ class Sender(threading.Thread):
             else:
                 self._destination.repeat(self._outbox.standing())
         except Exception as error:  # whatever it is, the thread must outlive it
-            # Only our own words are shown: a library's may quote an address with a key in it.
-            failure = error if isinstance(error, Failed) else Failed(type(error).__name__)
+            failure = error if isinstance(error, Failed) else Failed(_in_safe_words(error))
             self._outbox.failed(str(failure))
             self._recover(entry, failure)
         else:

@@ -39,10 +39,8 @@ class Verdicts:
         self._current: dict[str, bool] = {}
         self._next_look = 0.0
         self._dispatcher = Dispatcher(
-            config.deliveries, config.streams, publish=lambda one: write([one]), stdout=stdout
+            config.deliveries, config.streams, saved, lambda one: write([one]), stdout
         )
-        for name in self.streams:
-            self._dispatcher.restore(name, saved.get(f"outbox/{name}"))
 
     @property
     def unsaved(self) -> bool:
@@ -90,7 +88,7 @@ class Verdicts:
         self.latest |= {name: stream.snapshot() for name, stream in changed.items()}
         self._dispatcher.take(self._alerts, self.latest, self._current, now, offsets)
         self._alerts, self.changed, self.urgent = [], set(), False
-        parts: dict[str, Part] = {f"outbox/{it}": self._dispatcher.save(it) for it in self.streams}
+        parts: dict[str, Part] = {**self._dispatcher.save()}
         for name, stream in changed.items():
             parts |= in_blocks(f"stream/{name}", stream.save())
         return parts

@@ -20,8 +20,7 @@ class Loop:
         deliveries = msgspec.convert(deliveries, kind, dec_hook=values.parse)
         policy = {"after": 3, **retrain}
         streams = {"pay": stream_settings({"domain": "fraud", "topic": "t", "retrain": policy})}
-        self.dispatcher = Dispatcher(deliveries, streams, publish=publish, stdout=False)
-        self.dispatcher.restore("pay", saved)
+        self.dispatcher = Dispatcher(deliveries, streams, saved or {}, publish, stdout=False)
         self.saved, self.open = saved, {}
 
     def take(self, *alerts, caught_up=True, later=0, **changes):
@@ -31,7 +30,7 @@ class Loop:
         return self.dispatcher.take(alerts, snapshots, {"pay": caught_up}, time.time() + later, {})
 
     def checkpoint(self):
-        self.saved = self.dispatcher.save("pay")
+        self.saved = self.dispatcher.save()
         self.dispatcher.release()
 
     def turn(self, *alerts, **how):

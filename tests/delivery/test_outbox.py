@@ -21,7 +21,7 @@ def ids(calls):
 def test_nothing_is_sent_before_a_checkpoint_holds_it(start, hook, receiver):
     loop = start(out=hook)
     assert loop.take(alert())
-    loop.dispatcher.save("pay")
+    loop.dispatcher.save()
     loop.take(alert(id="b"))
     loop.dispatcher.release()
     loop.dispatcher.close()
@@ -131,16 +131,6 @@ def test_a_full_outbox_gives_up_updates_first(start, hook, receiver, monkeypatch
     assert loop.view().dropped == 2
 
 
-def test_a_stream_that_is_handed_over_takes_its_messages_along(start, hook, receiver):
-    loop = start(out=hook)
-    loop.take(alert())
-    saved = loop.dispatcher.save("pay")
-    loop.dispatcher.forget("pay")
-    assert (loop.view().pending, loop.dispatcher.view().streams) == (0, {})
-    start(saved, out=hook).settle()
-    assert ids(receiver.calls) == ["a1-1"]
-
-
 def test_secrets_reach_no_log_view_or_state(start, receiver, caplog):
     caplog.set_level(logging.DEBUG)
     receiver.answer = lambda call: (500, {}, {"echo": call.path})
@@ -150,7 +140,7 @@ def test_secrets_reach_no_log_view_or_state(start, receiver, caplog):
     )
     loop.turn(alert())
     until(lambda: loop.view().error and loop.view("shut").error)
-    assert "ConnectError" in caplog.text
+    assert "ConnectError: Connection refused" in caplog.text
     assert "hush" not in f"{caplog.text} {loop.dispatcher.view()} {loop.saved}"
 
 
@@ -172,7 +162,7 @@ def test_crashes_and_failures_neither_lose_nor_reorder(start, seed):
         loop.take(story[position])
         position += 1
         if rng.random() < 0.3:
-            loop.dispatcher.forget("pay")
+            loop.dispatcher.close()
             loop = start(loop.saved, **route)
             position, loop.open = committed[0], dict(committed[1])
         elif rng.random() < 0.6 or position == len(story):

@@ -3,6 +3,7 @@
 import pytest
 
 from monitor.config.load import stream_settings
+from monitor.core.alerts import Change
 from monitor.core.packing import pack, unpack
 from monitor.core.snapshot import Performance
 from monitor.retraining import Schedule, Stretch, Trigger
@@ -89,6 +90,11 @@ def test_nothing_triggers_while_the_feed_is_broken_and_its_records_are_left_out(
     earlier = alert(id="e", kind="quality", status="resolved", offsets={0: (5, 9)})
     trigger = timeline.at(1, LASTING, incidents=(earlier, FAULT, LASTING))
     assert [stretch.offsets for stretch in trigger.leave_out] == [FAULT.offsets]
+
+
+def test_a_new_field_is_no_fault():
+    news = alert(id="q", kind="quality", features=(Change("coupon", "new_field", 0, 0, 1),))
+    assert Timeline().at(0, LASTING, news).leave_out == ()
 
 
 def test_a_fault_in_one_segment_holds_the_stream_but_not_another_segment():

@@ -9,16 +9,13 @@ from monitor.delivery.destinations.slack import Slack
 from monitor.delivery.destinations.stdout import Stdout
 from monitor.delivery.destinations.topic import Publish, Topic
 from monitor.delivery.destinations.webhook import Webhook
-from monitor.errors import UserError
 
 
-def create(settings: config.DeliverySettings, publish: Publish | None) -> Destination:
+def create(settings: config.DeliverySettings, publish: Publish) -> Destination:
     match settings:
         case config.StdoutSettings():
             return Stdout()
         case config.TopicSettings():
-            if publish is None:
-                raise UserError(f"delivering to the topic {settings.topic} needs a Kafka broker")
             return Topic(settings, publish)
         case config.AlertmanagerSettings():
             return Alertmanager(settings)
