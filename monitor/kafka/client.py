@@ -4,12 +4,13 @@ import os
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Future
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 from monitor.config.kafka import KafkaSettings, TlsSettings
 from monitor.errors import UserError
 from monitor.records import Outgoing, Records
 
+T = TypeVar("T")
 Partition = tuple[str, int]  # a topic, and a number within it
 Offsets = Mapping[Partition, int]  # in each partition, the next record to read
 
@@ -130,22 +131,19 @@ def protocol(settings: KafkaSettings) -> str:
     return f"SASL_{wire}" if settings.sasl else wire
 
 
-def within_transaction_timeout(call: Callable[[], None]) -> None:
-    """Both libraries can wait for ever to end a transaction, as after a broker's restart.
-
-    The call is then left behind, and the next producer with the same id makes it harmless.
-    """
-    outcome: Future[None] = Future()
+def in_time(call: Callable[[], T], seconds: float = TRANSACTION_SECONDS) -> T:
+    """For calls in which a library can wait for ever, as both do to end a transaction after a
+    broker's restart. The call is then left behind, and a new client makes it harmless."""
+    outcome: Future[T] = Future()
 
     def attempt() -> None:
         try:
-            call()
-            outcome.set_result(None)
+            outcome.set_result(call())
         except Exception as error:
             outcome.set_exception(error)
 
-    threading.Thread(target=attempt, name="transaction", daemon=True).start()
+    threading.Thread(target=attempt, name="kafka-call", daemon=True).start()
     try:
-        outcome.result(TRANSACTION_SECONDS)
+        return outcome.result(seconds)
     except TimeoutError:
-        raise Fault("a transaction did not end in time") from None
+        raise Fault(f"no answer within {seconds} s") from None

@@ -243,7 +243,7 @@ class Producer:
         if too_large := self.write(records):
             raise client.Fault(f"a record is too large for the topic {too_large[0].topic}")
         with _faults():
-            client.within_transaction_timeout(finish)
+            client.in_time(finish)
 
     def close(self) -> None:
         with suppress(errors.KafkaError):  # it flushes first, and raises if anything is left

@@ -249,7 +249,7 @@ class Producer:
         self._producer.begin_transaction()
         if too_large := self.write(records):
             raise client.Fault(f"a record is too large for the topic {too_large[0].topic}")
-        client.within_transaction_timeout(partial(self._finish, _marks(offsets), turn))
+        client.in_time(partial(self._finish, _marks(offsets), turn))
 
     def _finish(self, marks: list[TopicPartition], turn: Turn | None) -> None:
         if turn:
