@@ -78,6 +78,13 @@ class Broker:
             **properties,
         }
 
+    def beside(self, folder: Path, node: int) -> "Broker":
+        """Another broker for the cluster that this one controls."""
+        voters = {"controller.quorum.voters": self.properties["controller.quorum.voters"]}
+        other = Broker(folder, properties={"process.roles": "broker", "node.id": node, **voters})
+        other.properties["listeners"] = f"PLAINTEXT://{other.servers}"
+        return other
+
     def start(self, format_options: Sequence[str] = ()) -> "Broker":
         """Returns once the broker serves requests."""
         java = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]

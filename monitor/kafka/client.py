@@ -24,6 +24,10 @@ MESSAGE_BYTES = 64 << 20  # the most that is written as one record; a topic may 
 class Fault(Exception):
     """The broker did not answer, or answered with an error. Make a new client and try again."""
 
+    def __init__(self, text: str, topic: str | None = None) -> None:
+        super().__init__(text)
+        self.topic = topic  # if the trouble is this topic's, and others may be sound
+
 
 class Refused(Fault):
     """The broker turned down the credentials, or they lack a right."""
@@ -77,7 +81,13 @@ class Producer(Protocol):
 
 class Admin(Protocol):
     def describe(self, topics: Collection[str], committed: bool = True) -> dict[str, Topic]:
-        """Those that exist. With `committed`, a partition ends at its first open transaction."""
+        """Those that exist. With `committed`, a partition ends at its first open transaction.
+
+        A topic without a leader for some partition, or without a right, is named in a `Fault`.
+        """
+
+    def settings(self, topic: str) -> dict[str, str]:
+        """Empty without the right to know them."""
 
     def create(self, topic: str, partitions: int, config: Mapping[str, str]) -> None: ...
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import kafka
 from kafka import errors
+from kafka.admin import ConfigResource
 from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from kafka.net.compat import KafkaNetClient
 from kafka.protocol.consumer import OffsetSpec
@@ -51,6 +52,8 @@ logging.getLogger("kafka").propagate = False
 def _faults() -> Iterator[None]:
     try:
         yield
+    except client.Fault:
+        raise
     except REFUSALS as error:
         raise client.Refused(str(error)) from error
     except (errors.OffsetOutOfRangeError, errors.LogTruncationError) as error:
@@ -232,18 +235,17 @@ class Producer:
                 too_large.append(record)
         return too_large
 
+    @_faults()
     def transact(self, records: Sequence[Outgoing], offsets: Offsets, turn: Turn | None) -> None:
         def finish() -> None:
             if turn:
                 self._producer.send_offsets_to_transaction(_marks(offsets), turn.proof)
             self._producer.commit_transaction()
 
-        with _faults():
-            self._producer.begin_transaction()
+        self._producer.begin_transaction()
         if too_large := self.write(records):
             raise client.Fault(f"a record is too large for the topic {too_large[0].topic}")
-        with _faults():
-            client.in_time(finish)
+        client.in_time(finish)
 
     def close(self) -> None:
         with suppress(errors.KafkaError):  # it flushes first, and raises if anything is left
@@ -255,33 +257,15 @@ class Admin:
     def __init__(self, admin: Any, group: str) -> None:
         self._admin, self._group = admin, group
 
+    @_faults()
     def describe(self, topics: Collection[str], committed: bool = True) -> dict[str, Topic]:
-        with _faults():
-            found = self._admin.describe_topics(list(topics))
-        described = {}
-        for topic in found:
-            error = errors.for_code(topic["error_code"])
-            if issubclass(error, errors.AuthorizationError):
-                raise client.Refused(f"no right to describe the topic {topic['name']}")
-            if error is errors.NoError:
-                described[topic["name"]] = topic
-            elif error not in (errors.UnknownTopicOrPartitionError, errors.InvalidTopicError):
-                raise client.Fault(f"the topic {topic['name']}: {error.__name__}")
-        places = [
-            TopicPartition(name, partition["partition_index"])
-            for name, topic in described.items()
-            for partition in topic["partitions"]
-        ]
-        result = {name: Topic(it.get("topic_id"), {}, {}) for name, it in described.items()}
-        isolation = "read_committed" if committed else "read_uncommitted"
-        with _faults():
-            ask = self._admin.list_partition_offsets
-            first = ask(dict.fromkeys(places, OffsetSpec.EARLIEST), isolation)
-            end = ask(dict.fromkeys(places, OffsetSpec.LATEST), isolation)
-        for place in sorted(places):
-            result[place.topic].first[place.partition] = first[place].offset
-            result[place.topic].end[place.partition] = end[place].offset
-        return result
+        # The library waits for its network thread without any deadline.
+        return client.in_time(lambda: self._describe(topics, committed), 3 * REQUEST_SECONDS)
+
+    @_faults()
+    def settings(self, topic: str) -> dict[str, str]:
+        found = self._admin.describe_configs([ConfigResource("topic", topic)], config_filter="all")
+        return {key: each["value"] for key, each in found["topic"][topic].items()}
 
     @_faults()
     def create(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
@@ -296,6 +280,30 @@ class Admin:
 
     def close(self) -> None:
         self._admin.close()
+
+    def _describe(self, topics: Collection[str], committed: bool) -> dict[str, Topic]:
+        described, places = {}, []
+        for topic in self._admin.describe_topics(list(topics)):
+            name, error = topic["name"], errors.for_code(topic["error_code"])
+            if error in (errors.UnknownTopicOrPartitionError, errors.InvalidTopicError):
+                continue
+            if issubclass(error, errors.AuthorizationError):
+                raise client.Refused(f"no right to describe the topic {name}", name)
+            if error is not errors.NoError:
+                raise client.Fault(f"the topic {name}: {error.__name__}", name)
+            if any(each["leader_id"] < 0 for each in topic["partitions"]):
+                raise client.Fault(f"a partition of the topic {name} has no leader", name)
+            described[name] = Topic(topic.get("topic_id"), {}, {})
+            places += [TopicPartition(name, it["partition_index"]) for it in topic["partitions"]]
+        isolation = "read_committed" if committed else "read_uncommitted"
+        first, end = (
+            self._admin.list_partition_offsets(dict.fromkeys(places, edge), isolation)
+            for edge in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
+        )
+        for place in sorted(places):
+            described[place.topic].first[place.partition] = first[place].offset
+            described[place.topic].end[place.partition] = end[place].offset
+        return described
 
 
 class Member(kafka.ConsumerRebalanceListener):  # type: ignore[misc]

@@ -11,33 +11,28 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from monitor.errors import UserError
-from monitor.kafka.client import Admin, Client, Fault, Offsets, Refused, Topic
+from monitor.kafka.client import Admin, Client, Fault, Refused, Topic
 
 log = logging.getLogger(__name__)
 
 PROBE_SECONDS = 1.0
-COMMIT_SECONDS = 5.0
 RECOVERY_SECONDS = 15.0  # that producers get to reconnect and send what they have kept
 
 
 class Sighting(NamedTuple):
     topics: dict[str, Topic]
+    troubled: dict[str, str]  # why each of these topics cannot be read, while the others can
     asked: float  # on the monotonic clock; what it says is no older than this
     recovering: bool
 
 
 class Probe:
-    """Also commits the group's offsets where it may. They serve lag tools, and are never read."""
-
     def __init__(self, client: Client, topics: Collection[str]) -> None:
         self.sighting: Sighting | None = None  # None while the broker does not answer
-        self.fault: str | None = None
         self.fatal: UserError | None = None  # only before the first answer
-        self.to_commit: Offsets = {}
         self._client, self._topics = client, topics
         self._admin: Admin | None = None
-        self._committed: Offsets = {}
-        self._next_commit, self._may_commit = 0.0, True
+        self._answered, self._failing, self._recovered = False, False, 0.0
         self._stopping, self._wake, self._news = False, threading.Event(), threading.Condition()
         self._thread = threading.Thread(target=self._run, name="probe", daemon=True)
         self._thread.start()
@@ -56,51 +51,46 @@ class Probe:
         self._thread.join(2)
 
     def _run(self) -> None:
-        answered, recovered = False, 0.0
-        while True:
+        while not self._stopping:
             began = time.monotonic()
             try:
-                self._admin = self._admin or self._client.admin()
-                topics = self._admin.describe(self._topics)
-                self.sighting = Sighting(topics, began, recovering=began < recovered)
-                if self.fault:
+                self.sighting = self._look(began)
+                if self._failing:
                     log.info("Kafka answers again")
-                self.fault, answered = None, True
+                self._failing, self._answered = False, True
             except (Fault, UserError) as error:
-                if not answered and isinstance(error, Refused | UserError):
+                if not self._answered and isinstance(error, Refused | UserError):
                     refusal = UserError(f"Kafka refused the monitor: {error}")
                     self.fatal = error if isinstance(error, UserError) else refusal
                     return
                 self._lose(str(error))
-                recovered = time.monotonic() + RECOVERY_SECONDS
             with self._news:
                 self._news.notify_all()
             self._wake.wait(PROBE_SECONDS)
             self._wake.clear()
-            stopping = self._stopping
-            if self._admin and (stopping or began >= self._next_commit):
-                self._commit(self._admin)
-            if stopping:
-                break
         if self._admin:
             self._admin.close()
 
+    def _look(self, now: float) -> Sighting:
+        self._admin = self._admin or self._client.admin()
+        troubled: dict[str, str] = {}
+        while True:
+            try:
+                topics = self._admin.describe([it for it in self._topics if it not in troubled])
+                break
+            except Fault as fault:
+                if not fault.topic or (isinstance(fault, Refused) and not self._answered):
+                    raise
+                troubled[fault.topic] = str(fault)
+        if self.sighting and self.sighting.troubled.keys() - troubled.keys():
+            self._recovered = now + RECOVERY_SECONDS
+        return Sighting(topics, troubled, now, recovering=now < self._recovered)
+
     def _lose(self, fault: str) -> None:
-        if not self.fault:
+        if not self._failing:
             log.error("Kafka does not answer, and the monitor keeps trying: %s", fault)
-        self.sighting, self.fault = None, fault
+        self.sighting, self._failing = None, True
+        self._recovered = time.monotonic() + RECOVERY_SECONDS
         if self._admin:
             self._admin.close()
             self._admin = None
-
-    def _commit(self, admin: Admin) -> None:
-        offsets, self._next_commit = self.to_commit, time.monotonic() + COMMIT_SECONDS
-        if self._may_commit and offsets != self._committed:
-            try:
-                admin.commit(offsets)
-                self._committed = offsets
-            except Refused:
-                log.info("no right to commit offsets: lag tools will not see this monitor")
-                self._may_commit = False
-            except Fault as fault:
-                log.debug("offsets were not committed: %s", fault)

@@ -18,7 +18,7 @@ from monitor.kafka.client import Client, Topic, connect
 from monitor.kafka.sample import explained, sample
 from monitor.labels import label_settings
 from monitor.service.kafka_source import feeds_of
-from monitor.service.replicas.topics import needed
+from monitor.service.replicas.topics import flaws_of, needed
 
 SAMPLE = 2000  # records
 MOST_NAMES = 40
@@ -36,6 +36,8 @@ def checkup(config: Config) -> Iterator[str]:
     with explained(config.kafka):
         with closing(client.admin()) as admin:
             topics = admin.describe({*read, *written, *own})
+            made = (name for name in own if name in topics)
+            flaws = [it for name in made for it in flaws_of(admin, name, topics[name], own[name])]
         yield f"Kafka at {config.kafka.servers} answers."
         for name, settings in config.streams.items():
             yield from ("", f"{name} ({settings.domain}, windows of {settings.window})")
@@ -48,7 +50,8 @@ def checkup(config: Config) -> Iterator[str]:
     for name in (name for name in written if name not in topics):
         yield Problem(f"the topic {name} does not exist; create it")
     if own:
-        yield f"  Read and Write on the topics {', '.join(own)}"
+        yield f"  Read, Write and DescribeConfigs on the topics {', '.join(own)}"
+        yield from map(Problem, flaws)
         yield f"  Read on the group {group}"
         yield f"  Write on the transactional ids that start with {group}."
         if absent := [name for name in own if name not in topics]:

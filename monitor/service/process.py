@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from monitor.config.root import Config
 from monitor.kafka.client import connect
+from monitor.kafka.committer import Committer
 from monitor.kafka.probe import Probe
 from monitor.kafka.writer import Writer
 from monitor.service import memory
@@ -40,6 +41,7 @@ def serve_kafka(config: Config) -> None:
             _expose(service, config, stack)
             probe = stack.enter_context(closing(Probe(client, {feed.topic for feed in feeds})))
             source = stack.enter_context(closing(KafkaSource(client, probe, feeds, store.saved)))
+            stack.enter_context(closing(Committer(client, lambda: source.saved_offsets)))
             service.run(source, store)
     log.info("stopped")
 

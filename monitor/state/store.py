@@ -8,7 +8,7 @@ import sqlite3
 import threading
 import time
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Self
@@ -102,7 +102,8 @@ class Store:
             draft = _draft(copy)
             with closing(sqlite3.connect(self._folder / DATABASE)) as source:
                 source.execute("VACUUM INTO ?", [str(draft)])
-            read(draft)
+            for _ in _verified(draft):  # part by part, or it would double the process's memory
+                pass
             _install(draft, copy)
         except (OSError, sqlite3.Error, Damaged) as error:
             log.error("the last good copy in %s could not be renewed: %s", self._folder, error)
@@ -117,6 +118,10 @@ class Store:
 
 def read(path: Path) -> dict[str, bytes]:
     """A database's checkpoint, verified. Changes nothing in it."""
+    return dict(_verified(path))
+
+
+def _verified(path: Path) -> Iterator[tuple[str, bytes]]:
     if not path.exists():
         raise Damaged(f"{path} is missing")
     try:
@@ -125,16 +130,17 @@ def read(path: Path) -> dict[str, bytes]:
             if version > FORMAT:
                 hint = "run that release, or set another state_dir"
                 raise UserError(f"{path} was written by a newer release; {hint}")
-            [(verdict,)] = db.execute("PRAGMA quick_check(1)")
-            rows = db.execute("SELECT name, data, crc FROM checkpoint").fetchall()
+            if db.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]:
+                raise Damaged(f"{path} is damaged (it fails SQLite's check)")
+            for name, data, crc in db.execute("SELECT name, data, crc FROM checkpoint"):
+                if zlib.crc32(data) != crc:
+                    raise Damaged(f"{path} is damaged (a part fails its checksum)")
+                yield name, data
     except sqlite3.Error as error:
         damage = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
         if error.sqlite_errorcode not in damage:
             raise
         raise Damaged(f"{path} is damaged ({error})") from None
-    if verdict != "ok" or any(zlib.crc32(data) != crc for _, data, crc in rows):
-        raise Damaged(f"{path} is damaged (it fails its checks)")
-    return {name: data for name, data, _ in rows}
 
 
 def _create(database: Path) -> None:
@@ -147,8 +153,10 @@ def _create(database: Path) -> None:
 
 
 def _draft(path: Path) -> Path:
+    """An empty file for its owner alone, since it will hold records and the folder may be open."""
     draft = path.with_suffix(".new")
     draft.unlink(missing_ok=True)
+    draft.touch(0o600)
     return draft
 
 

@@ -10,7 +10,8 @@ from deploy.kafka.broker import Broker
 from tests.service.records import START, STREAM, payments
 from tests.support.broker import Kafka, need_real_broker
 
-BOTH_CLIENTS = pytest.mark.parametrize("client", ["kafka-python", "librdkafka"])
+CLIENTS = ["kafka-python", "librdkafka"]
+BOTH_CLIENTS = pytest.mark.parametrize("client", CLIENTS)
 
 
 def watching(kafka, monitors, topic, client="kafka-python", **settings):
@@ -22,7 +23,7 @@ def test_a_broker_that_is_down_never_looks_healthy(monitors, tmp_path):
     need_real_broker()
     broker = Broker(tmp_path / "broker")
     kafka = Kafka(broker.servers)
-    both = [watching(kafka, monitors, "pay", client) for client in ("kafka-python", "librdkafka")]
+    both = [watching(kafka, monitors, "pay", client) for client in CLIENTS]
     try:
         for monitor in both:
             monitor.start(ready=False)
@@ -45,6 +46,35 @@ def test_a_broker_that_is_down_never_looks_healthy(monitors, tmp_path):
             assert monitor.metric("offset_jumps_total") == 0
     finally:
         broker.stop(kill=True)
+
+
+def test_a_partition_without_a_leader_pauses_its_stream_alone(monitors, tmp_path):
+    need_real_broker()
+    first = Broker(tmp_path / "first")
+    second = first.beside(tmp_path / "second", node=2)
+    try:
+        kafka = Kafka(first.start().servers)
+        second.start()
+        for topic, nodes in (("safe", [[1], [1]]), ("frail", [[1], [2]])):
+            kafka.send(kafka.topic(name=topic, nodes=nodes), payments(0, 1000), lambda i: i % 2)
+        streams = {topic: STREAM | {"topic": topic} for topic in ("safe", "frail")}
+        both = [monitors(kafka=kafka.settings(client=it), streams=streams) for it in CLIENTS]
+        for monitor in [it.start() for it in both]:
+            monitor.counts(1000, stream="frail")
+        second.stop()
+        kafka.send("safe", payments(1000, 1000), lambda i: i % 2)
+        for monitor in both:
+            monitor.until(lambda m=monitor: m.metric("paused", stream="frail"))
+            monitor.counts(2000, stream="safe")
+            assert "frail has no leader" in str(monitor.summary()["problems"])
+        second.start()
+        kafka.send("frail", payments(1000, 1000), lambda i: i % 2)
+        for monitor in both:
+            monitor.counts(2000, stream="frail")
+            assert monitor.metric("paused") == monitor.metric("late_records_total") == 0
+    finally:
+        first.stop(kill=True)
+        second.stop(kill=True)
 
 
 @BOTH_CLIENTS

@@ -116,6 +116,19 @@ def test_state_from_a_newer_release_is_refused_untouched(real_kafka, monitors):
     assert len(real_kafka.read(state)) == 1
 
 
+@pytest.mark.parametrize("client", ["kafka-python", "librdkafka"])
+def test_topics_that_would_lose_the_state_are_refused(real_kafka, monitors, client):
+    section = real_kafka.settings(client=client)
+    for name in ("state", "summaries"):
+        real_kafka.topic(1, f"{section['group']}.{name}")  # as a broker makes one unasked
+    [replica] = fleet(monitors, 1, section, STREAM | {"topic": real_kafka.topic()})
+    said = replica.command("check").stdout
+    assert "state would lose state with cleanup.policy=delete; set it to compact" in said
+    assert "summaries would lose state with retention.ms=604800000; set it to -1" in said
+    done = replica.command("run")
+    assert (done.returncode, "cleanup.policy=delete" in done.stderr) == (2, True)
+
+
 def test_a_new_window_is_rolled_out_without_losing_or_mixing_records(real_kafka, monitors):
     topic, section = real_kafka.topic(4), real_kafka.settings()
     stream = STREAM | {"topic": topic}

@@ -55,6 +55,14 @@ with Store(pathlib.Path({str(tmp_path)!r})) as store:
         assert store.db.execute("SELECT * FROM pending").fetchall() == [(1,)]
 
 
+def test_only_the_owner_can_read_the_state_in_a_folder_that_is_open_to_all(folder):
+    folder.chmod(0o755)
+    with Store(folder) as store:
+        store.commit(OLD)
+        assert (folder / f"{DATABASE}-wal").stat().st_mode & 0o777 == 0o600
+    assert {path.stat().st_mode & 0o777 for path in folder.glob("*.db")} == {0o600}
+
+
 def test_a_second_user_of_the_folder_is_refused(folder):
     with Store(folder), pytest.raises(UserError, match="another monitor is using"):
         saved(folder)

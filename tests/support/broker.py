@@ -41,11 +41,16 @@ class Kafka:
             **more,
         }
 
-    def topic(self, partitions=1, name=None, config=None):
-        """A new topic's name. The mock's topics always have four partitions."""
+    def topic(self, partitions=1, name=None, config=None, nodes=None):
+        """A new topic's name. The mock's topics always have four partitions.
+
+        `nodes` lists the brokers of each partition.
+        """
         name = name or f"topic-{uuid.uuid4().hex[:8]}"
         if self.real:
             new = NewTopic(name, partitions, 1, config=config or {})
+            if nodes:
+                new = NewTopic(name, len(nodes), replica_assignment=nodes)
             self.admin.create_topics([new])[name].result(WAIT)
         else:
             self.producer().list_topics(name, WAIT)

@@ -128,7 +128,8 @@ class Judging(Role):
         if not (sighting and self.source and self.source.offsets()):
             return parts  # the judge must first have its own place among the reports
         for feed in feeds_of(self.shift.config.streams):
-            if (marker := f"begun/{feed.stream}/{feed.topic}") not in self._begun:
+            marker = f"begun/{feed.stream}/{feed.topic}"
+            if marker not in self._begun and feed.topic not in sighting.troubled:
                 self._begun.add(marker)
                 parts[marker], topic = b"", sighting.topics.get(feed.topic)
                 inherited = any(name.startswith(feed.prefix) for name in self.saved)

@@ -187,11 +187,13 @@ class Replica:
             if roles and not (standing and standing.setup == self._setups[name]):
                 own = replace(own, lag=None, paused="waiting for a judge with the same config")
             streams.append(replace(own, snapshot=snapshot, judge=bool(judge)))
+        sighting = self._probe.sighting
         problems = [self._problem, *(role.source.problem for role in roles if role.source)]
+        problems += map(sighting.troubled.get, self._layout) if sighting else ()
         self.status = Status(
             last_progress=min([time.time(), *(role.last_progress for role in roles)]),
             restored=all(stream.snapshot for stream in streams),
-            broker_reachable=self._probe.sighting is not None,
+            broker_reachable=sighting is not None,
             last_checkpoint=max((role.last_checkpoint or 0 for role in roles), default=0) or None,
             problem=next(filter(None, problems), None),
             streams=tuple(streams),

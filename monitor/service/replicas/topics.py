@@ -1,5 +1,6 @@
 """The replicas' own topics: making them, and filling them from one process's state folder."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -31,8 +32,12 @@ class Layout(NamedTuple):
         return cls(*(f"{config.kafka.group}.{name}" for name in cls._fields))
 
 
-def needed(config: Config) -> dict[str, tuple[int, dict[str, str]]]:
-    """Each topic's partitions and settings."""
+class Plan(NamedTuple):
+    partitions: int
+    settings: dict[str, str]
+
+
+def needed(config: Config) -> dict[str, Plan]:
     layout = Layout.of(config)
     topics: dict[str, tuple[int, dict[str, Any]]] = {
         # Small segments, since a starting replica reads all that is not compacted yet.
@@ -48,7 +53,7 @@ def needed(config: Config) -> dict[str, tuple[int, dict[str, str]]]:
         topics[layout.labels] = (JOIN_PARTITIONS, kept)
     common = {"cleanup.policy": "delete", "max.message.bytes": MESSAGE_BYTES}
     return {
-        name: (partitions, {key: str(value) for key, value in (common | own).items()})
+        name: Plan(partitions, {key: str(value) for key, value in (common | own).items()})
         for name, (partitions, own) in topics.items()
     }
 
@@ -64,14 +69,29 @@ def prepare(client: Client, config: Config) -> Iterator[str]:
             except Fault as fault:
                 if not _awaited(admin, name):  # unless another replica was quicker
                     raise type(fault)(f"cannot create the topic {name}: {fault}") from None
-        for name, (partitions, _) in wanted.items():
+        for name in wanted:
             if not (topic := _awaited(admin, name)):
                 raise Fault(f"the topic {name} is not ready")
-            if len(topic.end) != partitions:
-                hint = f"it must have {partitions}; let `drift-monitor topics` create it"
-                raise UserError(f"the topic {name} has {len(topic.end)} partitions, but {hint}")
+            if flaws := list(flaws_of(admin, name, topic, wanted[name])):
+                raise UserError("; ".join(flaws))
     if (Path(config.state_dir) / DATABASE).exists():
         yield _move_in(client, config)
+
+
+def flaws_of(admin: Admin, name: str, topic: Topic, plan: Plan) -> Iterator[str]:
+    """What would lose state in a topic that was made by hand, or for an earlier config."""
+    if len(topic.end) != plan.partitions:
+        hint = f"it must have {plan.partitions}; let `drift-monitor topics` create it"
+        yield f"the topic {name} has {len(topic.end)} partitions, but {hint}"
+    for key, value in admin.settings(name).items():
+        wanted = plan.settings.get(key, value)
+        short = key.startswith("retention.") and _limit(value) < _limit(wanted)
+        if short or (key == "cleanup.policy" and value != wanted):
+            yield f"the topic {name} would lose state with {key}={value}; set it to {wanted}"
+
+
+def _limit(retention: str) -> float:
+    return math.inf if int(retention) < 0 else int(retention)
 
 
 def _awaited(admin: Admin, name: str) -> Topic | None:
