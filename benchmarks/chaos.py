@@ -169,7 +169,8 @@ class Trial:
 
 def saved_snapshot(monitor: Monitor) -> Snapshot:
     settings = load(monitor.path).streams["s"]
-    return Stream("s", settings, from_blocks("stream/s", read(monitor.state / DATABASE))).snapshot()
+    saved = dict(read(monitor.state / DATABASE))
+    return Stream("s", settings, from_blocks("stream/s", saved)).snapshot()
 
 
 def run(rig: Rig, size: int, records: int, steps: int, client: str, seed: int) -> bool:

@@ -96,7 +96,8 @@ class Librdkafka:
     def admin(self) -> "Admin":
         failures: list[KafkaError] = []
         admin = self._open(administration.AdminClient, {}, {"error_cb": failures.append})
-        return Admin(admin, self._settings.group, failures)
+        patience = {"session.timeout.ms": REQUEST_MS // 2}  # for which a commit waits
+        return Admin(admin, partial(self._consumer, {}, patience), failures)
 
     def producer(self, transactional_id: str | None = None) -> "Producer":
         roomy = {
@@ -261,8 +262,9 @@ class Producer:
 
 
 class Admin:
-    def __init__(self, admin: Any, group: str, failures: list[KafkaError]) -> None:
-        self._admin, self._group, self._failures = admin, group, failures
+    def __init__(self, admin: Any, consumer: Callable[[], Any], failures: list[KafkaError]) -> None:
+        self._admin, self._new_consumer, self._failures = admin, consumer, failures
+        self._consumer: Any = None
 
     def describe(self, topics: Collection[str], committed: bool = True) -> dict[str, Topic]:
         described, places = {}, []
@@ -272,9 +274,11 @@ class Admin:
         for name, answer in asked.items():
             error = answer.exception()
             if error and error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
-                raise client.Refused(f"no right to describe the topic {name}")
+                raise client.Refused(f"no right to describe the topic {name}", name)
             if not error or error.args[0].code() not in ABSENT:
                 topic = self._result(answer)
+                if any(each.leader is None or each.leader.id < 0 for each in topic.partitions):
+                    raise client.Fault(f"a partition of the topic {name} has no leader", name)
                 known = str(topic.topic_id) != str(NO_ID)
                 described[name] = Topic(_uuid(topic.topic_id) if known else None, {}, {})
                 places += [TopicPartition(name, each.id) for each in topic.partitions]
@@ -290,19 +294,32 @@ class Admin:
                 getattr(described[place.topic], edge)[place.partition] = self._result(answer).offset
         return described
 
+    def settings(self, topic: str) -> dict[str, str]:
+        wanted = [administration.ConfigResource("topic", topic)]
+        [answer] = self._admin.describe_configs(wanted, request_timeout=REQUEST_SECONDS).values()
+        try:
+            return {key: entry.value for key, entry in self._result(answer).items()}
+        except client.Refused:
+            return {}
+
     def create(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
         new = administration.NewTopic(topic, partitions, config=dict(config))
         self._result(self._admin.create_topics([new], request_timeout=REQUEST_SECONDS)[topic])
 
     def commit(self, offsets: Offsets) -> None:
-        request = [rd.ConsumerGroupTopicPartitions(self._group, _marks(offsets))]
-        asked = self._admin.alter_consumer_group_offsets(request, request_timeout=REQUEST_SECONDS)
-        for place in self._result(asked[self._group]).topic_partitions:
-            if place.error:
-                raise _fault(place.error)
+        # The admin client's own call aborts the process if the group's coordinator goes away.
+        if self._consumer is None:
+            self._consumer = self._new_consumer()
+        try:
+            self._consumer.commit(offsets=_marks(offsets), asynchronous=False)
+        except KafkaException as error:
+            event = self._consumer.poll(0)  # tells of a missing right, where the commit times out
+            raise _fault(error.args[0] if event is None else event.error()) from error
 
     def close(self) -> None:
         del self._admin
+        if self._consumer is not None:
+            self._consumer.close()
 
     def _result(self, answer: Any) -> Any:
         """A request that times out does not say why; the connection's own errors do."""

@@ -10,7 +10,7 @@ import msgspec
 from monitor.config.stream import StreamSettings
 from monitor.core.packing import pack, unpack
 from monitor.kafka.bookmarks import Bookmark, unread
-from monitor.kafka.client import Client, Consumer, Fault, OutOfRange, Partition, Topic
+from monitor.kafka.client import Client, Consumer, Fault, Offsets, OutOfRange, Partition, Topic
 from monitor.kafka.probe import Probe, Sighting
 from monitor.records import Records
 from monitor.service.source import Backlog, Progress, Read, Source
@@ -32,14 +32,14 @@ class Feed:
     from_latest: bool = False
     marks: dict[int, Bookmark] = field(default_factory=dict)
     backlog: Backlog = field(default_factory=lambda: Backlog({}, ()))
-    missing: bool = False
+    paused: str | None = None  # why the topic cannot be read
 
     @property
     def prefix(self) -> str:
         return f"offset/{self.stream}/{self.topic}/"
 
     def wanted(self) -> dict[int, int]:
-        idle = self.marks if self.missing else self.backlog.full
+        idle = self.marks if self.paused else self.backlog.full
         return {p: mark.offset for p, mark in self.marks.items() if p not in idle}
 
     def judged(self) -> dict[int, int]:
@@ -69,7 +69,7 @@ class KafkaSource(Source):
         self._client, self._probe, self._only = client, probe, only
         self._feeds = {(feed.stream, feed.topic): feed for feed in feeds}
         self._by_stream: dict[str, list[Feed]] = {}
-        self._saved = {name: data for name, data in saved.items() if name.startswith("offset/")}
+        self._saved = {name: saved[name] for name in saved if name.startswith("offset/")}
         for feed in feeds:
             self._by_stream.setdefault(feed.stream, []).append(feed)
             for name in filter(lambda name: name.startswith(feed.prefix), self._saved):
@@ -83,6 +83,7 @@ class KafkaSource(Source):
         self._moved = time.monotonic()
         self._gather_until = 0.0
         self.reachable = False
+        self.saved_offsets: Offsets = {}  # any thread may read them
 
     def poll(self, timeout: float) -> list[Read]:
         if self._probe.fatal:
@@ -111,10 +112,10 @@ class KafkaSource(Source):
         feeds = self._by_stream[stream]
         feed = feeds[0]
         lag, followed = None, self._followed if self.reachable else None
-        if followed and time.monotonic() - followed.asked < FRESH_SECONDS and not feed.missing:
+        if followed and time.monotonic() - followed.asked < FRESH_SECONDS and not feed.paused:
             ends = followed.topics[feed.topic].end
             lag = {p: max(0, ends.get(p, 0) - mark.offset) for p, mark in feed.marks.items()}
-        paused = next((f"the topic {it.topic} does not exist" for it in feeds if it.missing), None)
+        paused = next((it.paused for it in feeds if it.paused), None)
         jumps = sum(mark.jumps for each in feeds for mark in each.marks.values())
         return Progress(lag, feed.judged(), paused, jumps)
 
@@ -131,8 +132,7 @@ class KafkaSource(Source):
 
     def checkpointed(self) -> None:
         self._saved |= self.unsaved()
-        if self._only is None:  # a replica commits inside its transaction
-            self._probe.to_commit = self.offsets()
+        self.saved_offsets = self.offsets()
 
     def offsets(self) -> dict[Partition, int]:
         """Up to where every stream has judged each partition."""
@@ -173,13 +173,15 @@ class KafkaSource(Source):
 
     def _follow(self, sighting: Sighting) -> None:
         for feed in self._feeds.values():
-            topic = sighting.topics.get(feed.topic)
-            if topic:
+            paused = sighting.troubled.get(feed.topic)
+            if topic := sighting.topics.get(feed.topic):
                 self._follow_topic(feed, topic)
-            elif not feed.missing:
-                log.error("%s: the topic %s does not exist; waiting", feed.stream, feed.topic)
-            # Whatever appears from now on is new, and is read from its start.
-            feed.missing, feed.from_latest = not topic, False
+            if not paused:  # whatever appears from now on is new, and is read from its start
+                feed.from_latest = False
+                paused = None if topic else f"the topic {feed.topic} does not exist"
+            if paused and paused != feed.paused:
+                log.error("%s: %s; waiting", feed.stream, paused)
+            feed.paused = paused
         self._followed, self._out_of_range = sighting, False
 
     def _follow_topic(self, feed: Feed, topic: Topic) -> None:

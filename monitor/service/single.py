@@ -54,7 +54,6 @@ class Service:
             for name, intake in self._intakes.items():
                 if unsent := store.saved.get(f"unsent/{name}"):
                     intake.forwarder.send(unpack(unsent, list[Outgoing]))
-            store.saved.clear()
             loop(source, self, self._pace, self.stop)
             self.checkpoint(source.unsaved())
         self.checkpoint({})  # less what has just been delivered, so that a restart repeats nothing
@@ -99,7 +98,8 @@ class Service:
 
     def checkpoint(self, offsets: dict[str, bytes]) -> None:
         unsent = {f"unsent/{name}": pack(it.forwarder.unsent) for name, it in self._intakes.items()}
-        self._store.commit(self._verdicts.save(time.time(), self._offsets()) | unsent | offsets)
+        self._verdicts.save(time.time(), self._offsets(), self._store.write)
+        self._store.commit(unsent | offsets)
         self._verdicts.checkpointed()
         self._last_checkpoint = time.time()
         self.show()

@@ -1,6 +1,6 @@
 """The judged streams between two checkpoints: their alerts, operators' commands and deliveries."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from monitor import files
 from monitor.config.root import Config
@@ -25,15 +25,16 @@ class Verdicts:
         self, config: Config, saved: Mapping[str, bytes], write: Write, stdout: bool = True
     ) -> None:
         self.streams: dict[str, Stream] = {}
+        self.changed: set[str] = set()  # since the last checkpoint
         for name, settings in config.streams.items():
-            stream = self.streams[name] = Stream(
-                name, settings, from_blocks(f"stream/{name}", saved)
-            )
+            state = from_blocks(f"stream/{name}", saved)
+            stream = self.streams[name] = Stream(name, settings, state)
+            if state is None or stream.needs_reference:
+                self.changed.add(name)
             if settings.reference and stream.needs_reference:
                 stream.learn_from(files.read(settings.reference, settings, need_time=False))
         self.latest = {name: stream.snapshot() for name, stream in self.streams.items()}
         self.shown = dict(self.latest)
-        self.changed = set(self.streams)
         self.urgent = False  # someone is waiting for the next checkpoint
         self._alerts: list[Alert] = []
         self._current: dict[str, bool] = {}
@@ -82,16 +83,16 @@ class Verdicts:
         if not self._alerts:
             self.urgent |= self._dispatcher.take([], self.latest, self._current, now, offsets)
 
-    def save(self, now: float, offsets: StreamOffsets) -> dict[str, Part]:
-        """The parts of a checkpoint that may have changed."""
-        changed = {name: self.streams[name] for name in sorted(self.changed)}
-        self.latest |= {name: stream.snapshot() for name, stream in changed.items()}
+    def save(
+        self, now: float, offsets: StreamOffsets, write: Callable[[Mapping[str, Part]], None]
+    ) -> None:
+        """Writes the parts that may have changed, with one stream's bytes in memory at a time."""
+        for name in sorted(self.changed):
+            self.latest[name] = self.streams[name].snapshot()
+            write(in_blocks(f"stream/{name}", self.streams[name].save()))
         self._dispatcher.take(self._alerts, self.latest, self._current, now, offsets)
+        write(self._dispatcher.save())
         self._alerts, self.changed, self.urgent = [], set(), False
-        parts: dict[str, Part] = {**self._dispatcher.save()}
-        for name, stream in changed.items():
-            parts |= in_blocks(f"stream/{name}", stream.save())
-        return parts
 
     def checkpointed(self) -> None:
         self._dispatcher.release()

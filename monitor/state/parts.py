@@ -1,7 +1,7 @@
 """A checkpoint is a set of named parts, of which only those that have changed are written."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 # A stream's state is megabytes, but while a window is open little more than its end changes.
 BLOCK_BYTES = 128 << 10
@@ -12,8 +12,8 @@ Part = bytes | memoryview
 class Changes:
     """Remembers what is saved by its hash, so that no second copy stays in memory."""
 
-    def __init__(self, saved: Mapping[str, bytes]) -> None:
-        self._hashes = {name: hash(data) for name, data in saved.items()}
+    def __init__(self, saved: Iterable[tuple[str, bytes]]) -> None:
+        self._hashes = {name: hash(data) for name, data in saved}
 
     def among(self, parts: Mapping[str, Part]) -> dict[str, bytes]:
         """They count as saved from now on: after a failed write, start over from the store."""

@@ -41,11 +41,11 @@ class Store:
                 self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 lock = opened.enter_context((self._folder / "lock").open("a"))
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                self.saved = self._recover()  # as found; its reader may empty it
-                self._changes = Changes(self.saved)
+                self._changes = self._recover()
                 self.db = sqlite3.connect(self._folder / DATABASE, isolation_level=None)
                 opened.callback(self.db.close)
                 self.db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; BEGIN")
+                self.saved: Mapping[str, bytes] = _Saved(self.db)
             except BlockingIOError:
                 hint = "give each its own state_dir, or set kafka.replicas"
                 raise UserError(f"another monitor is using {self._folder}; {hint}") from None
@@ -61,10 +61,14 @@ class Store:
         if isinstance(error, sqlite3.Error):
             raise self._unwritable(error) from None
 
-    def commit(self, parts: Mapping[str, Part]) -> None:
-        """Durable on return. Parts that are not named stay as they were."""
+    def write(self, parts: Mapping[str, Part]) -> None:
+        """Adds to the next `commit`, so that a checkpoint need never be in memory as a whole."""
         rows = [(name, data, zlib.crc32(data)) for name, data in self._changes.among(parts).items()]
         self.db.executemany("INSERT OR REPLACE INTO checkpoint VALUES (?, ?, ?)", rows)
+
+    def commit(self, parts: Mapping[str, Part]) -> None:
+        """Durable on return. Parts that are not named stay as they were."""
+        self.write(parts)
         self.db.execute("COMMIT")
         self.db.execute("BEGIN")
         if time.monotonic() >= self._next_copy:
@@ -72,15 +76,15 @@ class Store:
             self._copier = threading.Thread(target=self._keep_copy, name="copy")
             self._copier.start()
 
-    def _recover(self) -> dict[str, bytes]:
+    def _recover(self) -> Changes:
         database, copy = self._folder / DATABASE, self._folder / COPY
         if not database.exists() and not copy.exists():
             _create(database)
         try:
-            return read(database)
+            return Changes(read(database))
         except Damaged as damage:
             try:
-                parts = read(copy)
+                changes = Changes(read(copy))
             except Damaged as also:
                 hint = "restore the folder, or move it away to start afresh"
                 raise UserError(f"{damage}, and {also}; {hint}") from None
@@ -93,7 +97,7 @@ class Store:
             if (path := self._folder / f"{DATABASE}{suffix}").exists():
                 path.replace(self._folder / f"damaged.db{suffix}")
         _install(Path(shutil.copy(copy, _draft(database))), database)
-        return parts
+        return changes
 
     def _keep_copy(self) -> None:
         """On its own thread and connection, since pending labels can make the database large."""
@@ -102,7 +106,7 @@ class Store:
             draft = _draft(copy)
             with closing(sqlite3.connect(self._folder / DATABASE)) as source:
                 source.execute("VACUUM INTO ?", [str(draft)])
-            for _ in _verified(draft):  # part by part, or it would double the process's memory
+            for _ in read(draft):
                 pass
             _install(draft, copy)
         except (OSError, sqlite3.Error, Damaged) as error:
@@ -116,12 +120,26 @@ class Store:
         return UserError(f"cannot write the state in {self._folder}: {cause}; {hint}")
 
 
-def read(path: Path) -> dict[str, bytes]:
-    """A database's checkpoint, verified. Changes nothing in it."""
-    return dict(_verified(path))
+class _Saved(Mapping[str, bytes]):
+    """The parts, each fetched when it is wanted."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def __getitem__(self, name: str) -> bytes:
+        for (data,) in self._db.execute("SELECT data FROM checkpoint WHERE name = ?", [name]):
+            return bytes(data)
+        raise KeyError(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for (name,) in self._db.execute("SELECT name FROM checkpoint"))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
 
 
-def _verified(path: Path) -> Iterator[tuple[str, bytes]]:
+def read(path: Path) -> Iterator[tuple[str, bytes]]:
+    """A database's checkpoint, verified part by part. Changes nothing in it."""
     if not path.exists():
         raise Damaged(f"{path} is missing")
     try:

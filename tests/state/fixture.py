@@ -72,7 +72,7 @@ def write():
     with tempfile.TemporaryDirectory() as name:
         folder, values = Path(name), orders(0, RECORDS - 500) + orders(RECORDS - 500, 500, shift=2)
         status = serve(folder, Read("pay", "pay", as_records(values)))
-        stream = Stream("pay", SETTINGS, from_blocks("stream/pay", read(folder / DATABASE)))
+        stream = Stream("pay", SETTINGS, from_blocks("stream/pay", dict(read(folder / DATABASE))))
         summariser = Summariser()
         delta, _ = summariser.feed(next_batch(), stream.lens, SETTINGS)
         others = {

@@ -29,7 +29,7 @@ def expected(request, tmp_path):
 
 
 def test_the_scores_are_the_same(expected, tmp_path):
-    stream = Stream("pay", SETTINGS, from_blocks("stream/pay", read(tmp_path / DATABASE)))
+    stream = Stream("pay", SETTINGS, from_blocks("stream/pay", dict(read(tmp_path / DATABASE))))
     assert stream.feed(next_batch()).score.tolist() == pytest.approx(expected["scores"], rel=1e-4)
 
 
@@ -44,7 +44,7 @@ def test_the_incident_stays_open_and_predictions_still_meet_their_labels(expecte
 
 
 def test_what_replicas_save_and_send_is_understood(expected, tmp_path):
-    parts = read(tmp_path / DATABASE)
+    parts = dict(read(tmp_path / DATABASE))
     assert unpack(parts["offset/pay/pay/0"], Bookmark).offset == RECORDS
     assert unpack(parts["unsent/pay/pay/0"], list[Outgoing])[0].value == b"{"
     assert unpack(parts["standing/pay"], Standing).offsets == {0: RECORDS}

@@ -29,7 +29,7 @@ def folder(tmp_path):
 
 def saved(folder):
     with Store(folder) as store:
-        return store.saved
+        return dict(store.saved)
 
 
 def test_parts_that_are_not_named_stay(folder):

@@ -39,6 +39,7 @@ class Judging(Role):
         self._begun = {name for name in self.saved if name.startswith("begun/")}
         self._hurry = False
         self._verdicts = Verdicts(shift.config, self.saved, shift.write)
+        self._verdicts.changed |= streams.keys()  # the others wait for a lens under our config
         with closing(self._verdicts):
             self.turn()
 
@@ -75,14 +76,15 @@ class Judging(Role):
 
     def checkpoint(self, offsets: dict[str, bytes]) -> None:
         changed = set(self._verdicts.changed)
-        parts = self._verdicts.save(time.time(), self._offsets()) | offsets | self._beginnings()
+        self._verdicts.save(time.time(), self._offsets(), self.write)
+        parts = offsets | self._beginnings()
         parts["deliveries"] = pack(self._verdicts.deliveries())
         for name in changed:
             snapshot = self._verdicts.latest[name]
             self._standings[name].time = snapshot.time
             self._standings[name].setup = self.shift.setups[name]
-            parts[f"snapshot/{name}"] = pack(snapshot)
-            parts[f"lens/{name}"] = pack(self._verdicts.streams[name].lens)
+            lens = self._verdicts.streams[name].lens
+            self.write({f"snapshot/{name}": pack(snapshot), f"lens/{name}": pack(lens)})
         parts |= {f"standing/{name}": pack(it) for name, it in self._standings.items()}
         self.commit(parts)
         self._verdicts.checkpointed()

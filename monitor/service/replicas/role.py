@@ -43,7 +43,8 @@ class Role(ABC):
     def __init__(self, shift: Shift, producer: Producer) -> None:
         self.shift, self._producer = shift, producer
         self.saved = shift.mirror.parts  # as the shift found it
-        self._changes = Changes(self.saved)
+        self._changes = Changes(self.saved.items())
+        self._written: dict[str, bytes] = {}
         self.source: KafkaSource | None = None
         self.failure: Exception | None = None
         self.last_progress = time.time()
@@ -89,9 +90,14 @@ class Role(ABC):
         with closing(self.source):
             loop(self.source, self, self.pace, self.shift.over)
 
+    def write(self, parts: Mapping[str, Part]) -> None:
+        """Adds to the next `commit`."""
+        self._written |= self._changes.among(parts)
+
     def commit(self, parts: Mapping[str, Part], records: Sequence[Outgoing] = ()) -> None:
         assert self.source
-        changed = self._changes.among(parts)
+        self.write(parts)
+        changed, self._written = self._written, {}
         if changed or records:
             # Offsets go along even if unchanged, since it is they that the broker fences.
             offsets = self.source.offsets() or dict.fromkeys(self.shift.turn.partitions, 0)
