@@ -205,8 +205,12 @@ def alert_rule(rule):
         "noDataState": "OK",  # DriftMonitorDown has data whatever happens, and speaks for all
         "execErrState": "Error",
         "labels": rule.get("labels", {}),
-        # Grafana's templates cannot run the query behind `features`.
-        "annotations": {key: rule["annotations"][key] for key in ("summary", "runbook_url")},
+        # Grafana's templates cannot run the query behind `features`, and some of its releases
+        # take a `$` in this file for an environment variable.
+        "annotations": {
+            key: rule["annotations"][key].replace("$labels", ".Labels")
+            for key in ("summary", "runbook_url")
+        },
     }
 
 

@@ -62,11 +62,13 @@ groups:
 
   - name: drift-monitor-health
     rules:
+      # A pod that cannot be scheduled is no target at all, so a job is remembered for a day.
       - alert: DriftMonitorDown
         expr: |
           1 - (
             max by (namespace, job) (up{job=~".*drift-monitor.*"})
-            or 0 * absent(up{job=~".*drift-monitor.*"})
+            or 0 * max by (namespace, job) (last_over_time(up{job=~".*drift-monitor.*"}[1d]))
+            or 0 * absent_over_time(up{job=~".*drift-monitor.*"}[1d])
           ) > 0
         for: 3m
         labels:

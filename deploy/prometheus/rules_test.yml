@@ -144,6 +144,23 @@ tests:
               summary: No drift-monitor answers, so nothing is being watched
               runbook_url: docs/runbook.md#driftmonitordown
 
+  - name: down, where one deployment's target has vanished and another's is up
+    interval: 1m
+    input_series:
+      - series: 'up{job="drift-monitor", namespace="risk"}'
+        values: 1x9 stale
+      - series: 'up{job="drift-monitor", namespace="plant"}'
+        values: 1x30
+    alert_rule_test:
+      - {eval_time: 12m, alertname: DriftMonitorDown, exp_alerts: []}
+      - eval_time: 25m
+        alertname: DriftMonitorDown
+        exp_alerts:
+          - exp_labels: {namespace: risk, job: drift-monitor, severity: critical}
+            exp_annotations:
+              summary: No drift-monitor answers, so nothing is being watched
+              runbook_url: docs/runbook.md#driftmonitordown
+
   - name: stalled, though another replica works
     interval: 1m
     input_series:

@@ -2,7 +2,7 @@
 
 import os
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypedDict, TypeVar
 from urllib.parse import quote
 
 import typer
@@ -16,10 +16,19 @@ LOCAL = "http://127.0.0.1:9464"
 TOKEN = "DRIFT_MONITOR_TOKEN"  # not a flag, which the process list and the shell's history show
 TIMEOUT = 40  # seconds; the monitor gives up sooner
 
+T = TypeVar("T")
 Url = Annotated[str, typer.Option(envvar="DRIFT_MONITOR_URL", help="The monitor's address.")]
 Stream = Annotated[str, typer.Argument(help="The stream's name in the config.")]
 Segment = Annotated[str | None, typer.Option(help="Only this segment.")]
 Reason = Annotated[str | None, typer.Option(help="Kept in the log and the stream's journal.")]
+
+
+class Done(TypedDict):
+    done: str
+
+
+class Refusal(TypedDict):
+    error: str
 
 
 def register(app: typer.Typer) -> None:
@@ -38,11 +47,10 @@ def status(
 
     from monitor.web.report import Summary
 
-    body = _call(url, "/api/status")
+    summary = _call(url, "/api/status", Summary)
     if as_json:
-        print(body.decode())
+        print(msgspec.json.encode(summary).decode())
         return
-    summary = msgspec.json.decode(body, type=Summary)
     lines = [f"PROBLEM: {problem}" for problem in summary.problems]
     for name, stream in summary.streams.items():
         lines += _describe(name, stream)
@@ -81,36 +89,38 @@ def unmute(
 
 
 def _command(url: str, stream: str, action: str, **arguments: str | None) -> None:
-    import json
-
-    answer = _call(url, f"/api/streams/{quote(stream, safe='')}/{action}", arguments)
-    print(json.loads(answer)["done"])
+    path = f"/api/streams/{quote(stream, safe='')}/{action}"
+    print(printable(_call(url, path, Done, arguments)["done"]))
 
 
-def _call(url: str, path: str, arguments: object = None) -> bytes:
+def _call(url: str, path: str, kind: type[T], arguments: object = None) -> T:
     import httpx
+    import msgspec
 
     token = os.environ.get(TOKEN, "").strip()
     if not (token.isascii() and token.isprintable()):
         raise UserError(f"{TOKEN} holds characters that no token has")
+    url = url if "://" in url else f"http://{url}"
     try:
         response = httpx.request(
             "GET" if arguments is None else "POST",
-            (url if "://" in url else f"http://{url}").rstrip("/") + path,
+            url.rstrip("/") + path,
             json=arguments,
             headers={"authorization": f"Bearer {token}"} if token else None,
             timeout=TIMEOUT,
+            trust_env=url.startswith("https:"),  # or HTTP_PROXY would be shown the token
         )
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise UserError(
             f"no answer from {url} ({error}); is the monitor running? See --url"
         ) from None
-    if response.headers.get("content-type") != "application/json":
-        raise UserError(f"{url} is not a drift-monitor (HTTP {response.status_code}); see --url")
-    if not response.is_success:
-        hint = f"; put it in {TOKEN}" if response.status_code == 401 else ""
-        raise UserError(f"{response.json().get('error', response.reason_phrase)}{hint}")
-    return response.content
+    try:
+        if response.is_success:
+            return msgspec.json.decode(response.content, type=kind)
+        why = msgspec.json.decode(response.content, type=Refusal)["error"]
+    except msgspec.DecodeError:
+        why = f"{url} is not a drift-monitor (HTTP {response.status_code}); see --url"
+    raise UserError(printable(why) + f"; put it in {TOKEN}" * (response.status_code == 401))
 
 
 def _describe(name: str, stream: "StreamSummary") -> list[str]:

@@ -4,7 +4,3 @@
 
 `dispatcher.py` is the way in. A destination is one file in `destinations/`.
 """
-
-from monitor.delivery.dispatcher import Dispatcher
-
-__all__ = ["Dispatcher"]

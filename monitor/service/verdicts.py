@@ -6,7 +6,7 @@ from monitor import files
 from monitor.config.root import Config
 from monitor.core.alerts import Alert
 from monitor.core.stream import Stream
-from monitor.delivery import Dispatcher
+from monitor.delivery.dispatcher import Dispatcher
 from monitor.delivery.view import DeliveryView
 from monitor.errors import UserError
 from monitor.service.forwarding import Write

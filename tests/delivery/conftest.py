@@ -6,7 +6,8 @@ import pytest
 from monitor.config import values
 from monitor.config.delivery import DeliverySettings
 from monitor.config.load import stream_settings
-from monitor.delivery import Dispatcher, sender
+from monitor.delivery import sender
+from monitor.delivery.dispatcher import Dispatcher
 from tests.support.broker import until
 from tests.support.receiver import receiver  # noqa: F401
 from tests.support.samples import snapshot

@@ -137,6 +137,15 @@ def test_replicas_need_no_disk_and_are_scraped_under_a_job_that_the_rules_know(r
     assert objects["PrometheusRule"]["spec"] == RULE_FILE
 
 
+def test_the_memory_limit_grows_with_the_streams_unless_one_is_given(render):
+    def limits(**values):
+        pod = render(**values)[0]["Deployment"]["spec"]["template"]["spec"]
+        return pod["containers"][0]["resources"]["limits"]
+
+    assert limits() == {"memory": "1056Mi"}
+    assert limits(resources={"limits": {"memory": "3Gi"}}) == {"memory": "3Gi"}
+
+
 def test_several_pods_that_would_each_page_are_refused():
     command = [program("helm"), "template", CHART, "--set", "replicaCount=2"]
     done = subprocess.run(command, capture_output=True, text=True)

@@ -74,6 +74,15 @@ def test_status_shows_trouble_first_and_data_cannot_steer_the_terminal(site):
     ]
 
 
+def test_a_proxy_in_the_environment_is_not_shown_the_token(site, receiver, monkeypatch):
+    url = site(token=TOKEN).server.url
+    for name, value in (("http_proxy", receiver.url), ("no_proxy", "")):
+        monkeypatch.setenv(name, value)
+        monkeypatch.setenv(name.upper(), value)
+    assert "no stream is named 'other'" in typed(url, "unmute", "other", code=2)
+    assert receiver.calls == []
+
+
 def test_a_monitor_without_a_token_refuses_commands(site):
     assert "the config sets none" in typed(site().server.url, "mute", "pay", "1h", code=2)
 
@@ -81,3 +90,4 @@ def test_a_monitor_without_a_token_refuses_commands(site):
 def test_an_address_with_no_monitor_is_explained(receiver):
     assert "is the monitor running?" in typed(f"127.0.0.1:{free_port()}", "status", code=2)
     assert "is not a drift-monitor" in typed(receiver.url, "status", code=2)
+    assert "is not a drift-monitor" in typed(receiver.url, "unmute", "pay", code=2)

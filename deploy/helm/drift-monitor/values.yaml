@@ -29,9 +29,9 @@ persistence:
   storageClass: ""
   existingClaim: ""
 
+# The memory limit, unless you give one, is 1Gi and 32Mi for each stream.
 resources:
   requests: {cpu: 250m, memory: 512Mi}
-  limits: {memory: 1Gi}
 
 nodeSelector: {}
 tolerations: []

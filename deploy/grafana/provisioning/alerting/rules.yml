@@ -30,7 +30,7 @@ groups:
     noDataState: OK
     execErrState: Error
     labels: {}
-    annotations: {summary: 'The feed of {{ $labels.stream }} is broken', runbook_url: docs/runbook.md#streamquality}
+    annotations: {summary: 'The feed of {{ .Labels.stream }} is broken', runbook_url: docs/runbook.md#streamquality}
   - uid: StreamDrift
     title: StreamDrift
     condition: B
@@ -56,7 +56,7 @@ groups:
     noDataState: OK
     execErrState: Error
     labels: {}
-    annotations: {summary: 'The inputs of {{ $labels.stream }} have changed', runbook_url: docs/runbook.md#streamdrift}
+    annotations: {summary: 'The inputs of {{ .Labels.stream }} have changed', runbook_url: docs/runbook.md#streamdrift}
   - uid: StreamNovelty
     title: StreamNovelty
     condition: B
@@ -82,7 +82,7 @@ groups:
     noDataState: OK
     execErrState: Error
     labels: {}
-    annotations: {summary: '{{ $labels.stream }} has records unlike any before', runbook_url: docs/runbook.md#streamnovelty}
+    annotations: {summary: '{{ .Labels.stream }} has records unlike any before', runbook_url: docs/runbook.md#streamnovelty}
   - uid: StreamConcept
     title: StreamConcept
     condition: B
@@ -108,7 +108,7 @@ groups:
     noDataState: OK
     execErrState: Error
     labels: {}
-    annotations: {summary: 'The errors of the model on {{ $labels.stream }} have changed', runbook_url: docs/runbook.md#streamconcept}
+    annotations: {summary: 'The errors of the model on {{ .Labels.stream }} have changed', runbook_url: docs/runbook.md#streamconcept}
 - name: drift-monitor-health
   folder: Drift monitor
   interval: 30s
@@ -120,7 +120,8 @@ groups:
     - refId: A
       datasourceUid: prometheus
       relativeTimeRange: {from: 600, to: 0}
-      model: {refId: A, expr: '1 - ( max by (namespace, job) (up{job=~".*drift-monitor.*"}) or 0 * absent(up{job=~".*drift-monitor.*"})
+      model: {refId: A, expr: '1 - ( max by (namespace, job) (up{job=~".*drift-monitor.*"}) or 0 * max
+          by (namespace, job) (last_over_time(up{job=~".*drift-monitor.*"}[1d])) or 0 * absent_over_time(up{job=~".*drift-monitor.*"}[1d])
           )', instant: true}
     - refId: B
       datasourceUid: __expr__
@@ -236,7 +237,7 @@ groups:
     noDataState: OK
     execErrState: Error
     labels: {severity: critical}
-    annotations: {summary: 'No replica judges {{ $labels.stream }}', runbook_url: docs/runbook.md#driftmonitorstreamunjudged}
+    annotations: {summary: 'No replica judges {{ .Labels.stream }}', runbook_url: docs/runbook.md#driftmonitorstreamunjudged}
   - uid: DriftMonitorStreamPaused
     title: DriftMonitorStreamPaused
     condition: B
@@ -260,7 +261,7 @@ groups:
     noDataState: OK
     execErrState: Error
     labels: {severity: warning}
-    annotations: {summary: 'drift-monitor has stopped reading {{ $labels.stream }}', runbook_url: docs/runbook.md#driftmonitorstreampaused}
+    annotations: {summary: 'drift-monitor has stopped reading {{ .Labels.stream }}', runbook_url: docs/runbook.md#driftmonitorstreampaused}
   - uid: DriftMonitorLagging
     title: DriftMonitorLagging
     condition: B
@@ -285,7 +286,7 @@ groups:
     noDataState: OK
     execErrState: Error
     labels: {severity: warning}
-    annotations: {summary: 'drift-monitor is more than five minutes of reading behind on {{ $labels.stream
+    annotations: {summary: 'drift-monitor is more than five minutes of reading behind on {{ .Labels.stream
         }}', runbook_url: docs/runbook.md#driftmonitorlagging}
   - uid: DriftMonitorRecordsSkipped
     title: DriftMonitorRecordsSkipped
@@ -312,7 +313,7 @@ groups:
     noDataState: OK
     execErrState: Error
     labels: {severity: warning}
-    annotations: {summary: 'Records of {{ $labels.stream }} were gone before drift-monitor read them',
+    annotations: {summary: 'Records of {{ .Labels.stream }} were gone before drift-monitor read them',
       runbook_url: docs/runbook.md#driftmonitorrecordsskipped}
   - uid: DriftMonitorDeliveryFailing
     title: DriftMonitorDeliveryFailing
@@ -338,7 +339,7 @@ groups:
     noDataState: OK
     execErrState: Error
     labels: {severity: critical}
-    annotations: {summary: 'Messages for {{ $labels.destination }} have waited more than five minutes',
+    annotations: {summary: 'Messages for {{ .Labels.destination }} have waited more than five minutes',
       runbook_url: docs/runbook.md#driftmonitordeliveryfailing}
   - uid: DriftMonitorMessagesDropped
     title: DriftMonitorMessagesDropped
@@ -365,4 +366,4 @@ groups:
     noDataState: OK
     execErrState: Error
     labels: {severity: warning}
-    annotations: {summary: 'Messages for {{ $labels.destination }} were given up', runbook_url: docs/runbook.md#driftmonitormessagesdropped}
+    annotations: {summary: 'Messages for {{ .Labels.destination }} were given up', runbook_url: docs/runbook.md#driftmonitormessagesdropped}

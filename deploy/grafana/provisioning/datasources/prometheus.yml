@@ -5,6 +5,3 @@ datasources:
     type: prometheus
     access: proxy
     url: http://prometheus:9090
-    isDefault: true
-    jsonData:
-      timeInterval: 5s  # the scrape interval

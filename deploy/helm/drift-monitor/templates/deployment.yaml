@@ -50,7 +50,8 @@ spec:
                 secretKeyRef: {name: {{ quote . }}, key: token}
           {{- end }}
           envFrom: {{ toJson .Values.envFrom }}
-          resources: {{ toJson .Values.resources }}
+          {{- $memory := printf "%dMi" (len .Values.config.streams | mul 32 | add 1024) }}
+          resources: {{ dict "limits" (dict "memory" $memory) | merge (deepCopy .Values.resources) | toJson }}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
