@@ -129,15 +129,18 @@ def test_topics_that_would_lose_the_state_are_refused(real_kafka, monitors, clie
     assert (done.returncode, "cleanup.policy=delete" in done.stderr) == (2, True)
 
 
-def test_a_new_window_is_rolled_out_without_losing_or_mixing_records(real_kafka, monitors):
+def test_a_new_window_and_stream_are_rolled_out_without_losing_or_mixing_records(
+    real_kafka, monitors
+):
     topic, section = real_kafka.topic(4), real_kafka.settings()
     stream = STREAM | {"topic": topic}
     [old] = fleet(monitors, 1, section, stream)
     real_kafka.send(topic, payments(0, 4000), spread)
     old.start().counts(4000)
     [new] = fleet(monitors, 1, section, stream | {"window": "20s"})
-    new.start()
-    until(lambda: old.metric("paused") or new.metric("paused"))
+    new.config["streams"]["more"] = STREAM | {"topic": real_kafka.topic()}
+    new.start()  # ready, whichever of them is the judge
+    until(lambda: old.metric("paused") or new.metric("paused", stream="pay"))
     real_kafka.send(topic, payments(4000, 8000), spread)
     old.stop()
     new.counts(12_000)

@@ -192,7 +192,8 @@ class Replica:
         problems += map(sighting.troubled.get, self._layout) if sighting else ()
         self.status = Status(
             last_progress=min([time.time(), *(role.last_progress for role in roles)]),
-            restored=all(stream.snapshot for stream in streams),
+            # A stream that the judge does not know yet must not hold up the update that brings it.
+            restored=all(stream.snapshot for stream in streams) if judge else bool(published),
             broker_reachable=sighting is not None,
             last_checkpoint=max((role.last_checkpoint or 0 for role in roles), default=0) or None,
             problem=next(filter(None, problems), None),

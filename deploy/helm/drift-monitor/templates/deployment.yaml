@@ -9,10 +9,12 @@ metadata:
 spec:
   replicas: {{ .Values.replicaCount }}
   strategy:
-    # Only one process may hold a state folder.
-    type: {{ ternary "RollingUpdate" "Recreate" $many }}
-    {{- if not $many }}
-    rollingUpdate: null
+    {{- if $many }}
+    type: RollingUpdate
+    # Stated, since defaults that the server fills in would block the way back to Recreate.
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 1}
+    {{- else }}
+    type: Recreate  # only one process may hold a state folder
     {{- end }}
   selector:
     matchLabels:
