@@ -46,12 +46,11 @@ class Dispatcher:
         publish: Publish,
         stdout: bool = True,
     ) -> None:
-        """Begins at once to send what the checkpoint `saved` still had to deliver."""
+        """`saved` is what `save` gave. Whatever was waiting in it is sent at once."""
         if stdout and not any(isinstance(each, StdoutSettings) for each in deliveries.values()):
             deliveries = {"(stdout)": StdoutSettings(), **deliveries}
         self._deliveries, self._streams = deliveries, streams
-        parts = {stream: saved.get(f"outbox/{stream}") for stream in streams}
-        shares = {stream: unpack(it, Saved) if it else Saved() for stream, it in parts.items()}
+        shares = {it: unpack(saved[it], Saved) if it in saved else Saved() for it in streams}
         self._ledgers = {stream: share.ledger for stream, share in shares.items()}
         self._holds: dict[str, Hold | None] = {}  # of the streams that have been reviewed
         self._urgent = False
@@ -97,13 +96,13 @@ class Dispatcher:
         return self._urgent or any(outbox.unsaved for outbox in self._outboxes.values())
 
     def save(self) -> dict[str, bytes]:
-        """A part of the checkpoint for each stream."""
+        """Each stream's share."""
         self._urgent = False
         shares = {stream: Saved(ledger) for stream, ledger in self._ledgers.items()}
         for name, outbox in self._outboxes.items():
             for message in outbox.save():
                 shares[message.stream].pending.setdefault(name, []).append(message)
-        return {f"outbox/{stream}": pack(share) for stream, share in shares.items()}
+        return {stream: pack(share) for stream, share in shares.items()}
 
     def release(self) -> None:
         """Lets the senders send what has been saved."""

@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-import msgspec
+from msgspec.structs import replace
 
 from monitor.config.stream import StreamSettings
 from monitor.core.packing import pack, unpack
@@ -31,6 +31,7 @@ class Feed:
     topic: str
     from_latest: bool = False
     marks: dict[int, Bookmark] = field(default_factory=dict)
+    saved: dict[int, Bookmark] = field(default_factory=dict)
     backlog: Backlog = field(default_factory=lambda: Backlog({}, ()))
     paused: str | None = None  # why the topic cannot be read
 
@@ -45,6 +46,11 @@ class Feed:
     def judged(self) -> dict[int, int]:
         behind = self.backlog.offsets
         return {p: min(mark.offset, behind.get(p, mark.offset)) for p, mark in self.marks.items()}
+
+    def unsaved(self) -> dict[int, Bookmark]:
+        judged = self.judged()
+        marks = {p: replace(mark, offset=judged[p]) for p, mark in self.marks.items()}
+        return {p: mark for p, mark in marks.items() if mark != self.saved.get(p)}
 
 
 def feeds_of(streams: Mapping[str, StreamSettings]) -> list[Feed]:
@@ -69,13 +75,14 @@ class KafkaSource(Source):
         self._client, self._probe, self._only = client, probe, only
         self._feeds = {(feed.stream, feed.topic): feed for feed in feeds}
         self._by_stream: dict[str, list[Feed]] = {}
-        self._saved = {name: saved[name] for name in saved if name.startswith("offset/")}
+        places = [name for name in saved if name.startswith("offset/")]
         for feed in feeds:
             self._by_stream.setdefault(feed.stream, []).append(feed)
-            for name in filter(lambda name: name.startswith(feed.prefix), self._saved):
+            for name in filter(lambda name: name.startswith(feed.prefix), places):
                 feed.from_latest, partition = False, int(name.removeprefix(feed.prefix))
                 if self._is_mine(feed.topic, partition):
-                    feed.marks[partition] = unpack(saved[name], Bookmark)
+                    feed.saved[partition] = unpack(saved[name], Bookmark)
+            feed.marks = {p: replace(mark) for p, mark in feed.saved.items()}
         self._consumer: Consumer | None = None
         self._followed: Sighting | None = None
         self._failed = 0.0  # when the consumer last did; it is rebuilt after the next sighting
@@ -123,15 +130,15 @@ class KafkaSource(Source):
         self._feeds[stream, topic].backlog = backlog
 
     def unsaved(self) -> dict[str, bytes]:
-        parts = {
-            f"{feed.prefix}{p}": pack(msgspec.structs.replace(feed.marks[p], offset=offset))
+        return {
+            f"{feed.prefix}{p}": pack(mark)
             for feed in self._feeds.values()
-            for p, offset in feed.judged().items()
+            for p, mark in feed.unsaved().items()
         }
-        return dict(parts.items() - self._saved.items())
 
     def checkpointed(self) -> None:
-        self._saved |= self.unsaved()
+        for feed in self._feeds.values():
+            feed.saved |= feed.unsaved()
         self.saved_offsets = self.offsets()
 
     def offsets(self) -> dict[Partition, int]:
@@ -139,6 +146,7 @@ class KafkaSource(Source):
         return self._least({key: feed.judged() for key, feed in self._feeds.items()})
 
     def close(self) -> None:
+        """The consumer, with whatever it has fetched ahead. The next `poll` opens another."""
         if self._consumer:
             self._consumer.close()
             self._consumer = None
@@ -192,7 +200,7 @@ class KafkaSource(Source):
             if p in feed.marks:
                 if event := feed.marks[p].follow(topic, p, self._out_of_range):
                     log.error("%s: %s, partition %d: %s", feed.stream, feed.topic, p, event)
-                    self.close()  # with whatever it has fetched ahead
+                    self.close()
             elif self._is_mine(feed.topic, p):
                 start = topic.end[p] if feed.from_latest else topic.first[p]
                 feed.marks[p] = Bookmark(start, topic.id)

@@ -98,7 +98,8 @@ class Service:
 
     def checkpoint(self, offsets: dict[str, bytes]) -> None:
         unsent = {f"unsent/{name}": pack(it.forwarder.unsent) for name, it in self._intakes.items()}
-        self._verdicts.save(time.time(), self._offsets(), self._store.write)
+        for _, parts in self._verdicts.save(time.time(), self._offsets()):
+            self._store.write(parts)
         self._store.commit(unsent | offsets)
         self._verdicts.checkpointed()
         self._last_checkpoint = time.time()

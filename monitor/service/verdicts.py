@@ -1,6 +1,6 @@
 """The judged streams between two checkpoints: their alerts, operators' commands and deliveries."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 
 from monitor import files
 from monitor.config.root import Config
@@ -39,8 +39,9 @@ class Verdicts:
         self._alerts: list[Alert] = []
         self._current: dict[str, bool] = {}
         self._next_look = 0.0
+        outboxes = {name: it for name in self.streams if (it := saved.get(f"outbox/{name}"))}
         self._dispatcher = Dispatcher(
-            config.deliveries, config.streams, saved, lambda one: write([one]), stdout
+            config.deliveries, config.streams, outboxes, lambda one: write([one]), stdout
         )
 
     @property
@@ -83,15 +84,15 @@ class Verdicts:
         if not self._alerts:
             self.urgent |= self._dispatcher.take([], self.latest, self._current, now, offsets)
 
-    def save(
-        self, now: float, offsets: StreamOffsets, write: Callable[[Mapping[str, Part]], None]
-    ) -> None:
-        """Writes the parts that may have changed, with one stream's bytes in memory at a time."""
-        for name in sorted(self.changed):
-            self.latest[name] = self.streams[name].snapshot()
-            write(in_blocks(f"stream/{name}", self.streams[name].save()))
+    def save(self, now: float, offsets: StreamOffsets) -> Iterator[tuple[str, dict[str, Part]]]:
+        """Stream by stream, so that memory need hold only one: the parts that may have changed."""
+        self.latest |= {name: self.streams[name].snapshot() for name in self.changed}
         self._dispatcher.take(self._alerts, self.latest, self._current, now, offsets)
-        write(self._dispatcher.save())
+        for name, outbox in self._dispatcher.save().items():
+            parts: dict[str, Part] = {f"outbox/{name}": outbox}
+            if name in self.changed:
+                parts |= in_blocks(f"stream/{name}", self.streams[name].save())
+            yield name, parts
         self._alerts, self.changed, self.urgent = [], set(), False
 
     def checkpointed(self) -> None:

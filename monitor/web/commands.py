@@ -11,6 +11,7 @@ import msgspec
 from monitor.core.alerts import Alert
 
 Action = Literal["accept", "rollback", "mute", "unmute"]
+ANSWER_WITHIN = 30  # seconds
 
 
 class Command(msgspec.Struct, frozen=True):

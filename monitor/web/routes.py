@@ -14,13 +14,12 @@ from monitor.config import values
 from monitor.config.http import HttpSettings
 from monitor.errors import UserError
 from monitor.web import access, metrics, report
-from monitor.web.commands import Action, Command, Commands
+from monitor.web.commands import ANSWER_WITHIN, Action, Command, Commands
 from monitor.web.status import Status
 
 log = logging.getLogger(__name__)
 
 STALLED_AFTER = 120  # seconds; longer than any one call to the broker may block
-ANSWER_WITHIN = 30  # seconds
 LONGEST_MUTE = values.Duration.parse("365d")
 COMMAND_PATH = re.compile(rf"/api/streams/([^/]+)/({'|'.join(get_args(Action))})")
 
@@ -28,7 +27,7 @@ COMMAND_PATH = re.compile(rf"/api/streams/([^/]+)/({'|'.join(get_args(Action))})
 class Request(msgspec.Struct, frozen=True):
     method: Literal["GET", "POST"]
     path: str
-    host: str
+    host: str  # that the caller asked for; empty where a proxy may have changed it
     authorization: str
     body: bytes
 

@@ -18,6 +18,7 @@ from monitor.web.status import Status
 log = logging.getLogger(__name__)
 
 LARGEST_BODY = 4096  # bytes
+PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Real-IP", "Via")
 HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": (
@@ -69,10 +70,11 @@ class Handler(BaseHTTPRequestHandler):
         length = self.headers.get("Content-Length", "0")
         if not length.isdecimal() or float(length) > LARGEST_BODY:
             return refusal(413, f"a request's body may have {LARGEST_BODY} bytes at most")
+        proxied = any(name in self.headers for name in PROXY_HEADERS)
         request = Request(
             method="POST" if self.command == "POST" else "GET",
             path=urlsplit(self.path).path,
-            host=self.headers.get("Host", ""),
+            host="" if proxied else self.headers.get("Host", ""),
             authorization=self.headers.get("Authorization", ""),
             body=self.rfile.read(int(length)),
         )

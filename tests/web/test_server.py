@@ -61,6 +61,7 @@ def test_a_request_under_another_name_is_not_taken_for_a_local_one(site):
     web = site()
     assert web.get("/", headers={"host": "localhost:9464"}).status_code == 200
     assert web.get("/", headers={"host": "monitor.example"}).status_code == 403
+    assert web.get("/", headers={"x-forwarded-for": "203.0.113.7"}).status_code == 403
 
 
 def test_commands_need_a_bearer_token_even_on_loopback(site):

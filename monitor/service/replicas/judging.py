@@ -2,10 +2,11 @@
 
 import time
 from contextlib import closing
+from copy import deepcopy
 
 from msgspec.structs import replace
 
-from monitor.core.packing import pack, unpack
+from monitor.core.packing import pack
 from monitor.core.summarising.summariser import Delta
 from monitor.core.summarising.windows import NO_WINDOW
 from monitor.delivery.view import DeliveryView
@@ -14,7 +15,7 @@ from monitor.kafka.probe import Sighting
 from monitor.service.intake import CURRENT_SECONDS
 from monitor.service.kafka_source import FRESH_SECONDS, Feed, feeds_of
 from monitor.service.loop import Pace
-from monitor.service.replicas.messages import Joined, Order, Report, Standing, received
+from monitor.service.replicas.messages import Joined, Order, Report, Standing, received, standing_of
 from monitor.service.replicas.role import Role
 from monitor.service.source import Read
 from monitor.service.verdicts import Verdicts
@@ -32,8 +33,8 @@ class Judging(Role):
         # Each stream has its own place among the reports, so a judge with an older config loses
         # none of those that it does not know.
         self.open([Feed(name, shift.layout.summaries, True) for name in streams], self.saved)
-        saved = {name: self.saved.get(f"standing/{name}") for name in streams}
-        self._standings = {n: unpack(it, Standing) if it else Standing() for n, it in saved.items()}
+        # Copies, since other threads read the mirror's.
+        self._standings = {name: deepcopy(standing_of(shift.mirror, name)) for name in streams}
         self._goals: dict[str, Sighting] = {}
         self._current_at: dict[str, float] = {}
         self._begun = {name for name in self.saved if name.startswith("begun/")}
@@ -75,19 +76,19 @@ class Judging(Role):
             self._verdicts.review(now, self._offsets())
 
     def checkpoint(self, offsets: dict[str, bytes]) -> None:
-        changed = set(self._verdicts.changed)
-        self._verdicts.save(time.time(), self._offsets(), self.write)
-        parts = offsets | self._beginnings()
-        parts["deliveries"] = pack(self._verdicts.deliveries())
-        for name in changed:
-            snapshot = self._verdicts.latest[name]
-            self._standings[name].time = snapshot.time
-            self._standings[name].setup = self.shift.setups[name]
-            lens = self._verdicts.streams[name].lens
-            self.write({f"snapshot/{name}": pack(snapshot), f"lens/{name}": pack(lens)})
-        parts |= {f"standing/{name}": pack(it) for name, it in self._standings.items()}
-        self.commit(parts)
-        self._verdicts.checkpointed()
+        verdicts = self._verdicts
+        for name, parts in verdicts.save(time.time(), self._offsets()):
+            standing, snapshot = self._standings[name], verdicts.latest[name]
+            if name in verdicts.changed:
+                standing.time, standing.setup = snapshot.time, self.shift.setups[name]
+                parts[f"snapshot/{name}"] = pack(snapshot)
+                parts[f"lens/{name}"] = pack(verdicts.streams[name].lens)
+            parts[f"standing/{name}"] = pack(standing)
+            if (place := f"offset/{name}/{self.shift.layout.summaries}/0") in offsets:
+                parts[place] = offsets[place]
+            self.write(parts)
+        self.commit({"deliveries": pack(verdicts.deliveries()), **self._beginnings()})
+        verdicts.checkpointed()
         self._hurry = False
 
     def show(self) -> None:

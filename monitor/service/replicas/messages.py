@@ -15,7 +15,7 @@ from monitor.core.state import opened
 from monitor.core.summarising.summariser import Delta
 from monitor.records import Outgoing
 from monitor.service.source import Read
-from monitor.state.mirror import STAMP, check_format
+from monitor.state.mirror import STAMP, Mirror, check_format
 from monitor.web.commands import Command
 
 
@@ -57,6 +57,10 @@ class Standing(msgspec.Struct):
     time: float | None = None
     setup: str = ""
     answers: dict[str, str | None] = {}  # to recent orders, by id: why not, or None if done
+
+
+def standing_of(mirror: Mirror, stream: str) -> Standing:
+    return mirror.get(f"standing/{stream}", Standing) or Standing()
 
 
 def setup_of(settings: StreamSettings) -> str:

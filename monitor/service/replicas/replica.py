@@ -5,7 +5,6 @@ import threading
 import time
 import uuid
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 
@@ -21,14 +20,14 @@ from monitor.service.forwarding import Write
 from monitor.service.kafka_source import feeds_of
 from monitor.service.replicas.joining import Cache, Joining
 from monitor.service.replicas.judging import Judging
-from monitor.service.replicas.messages import Order, Standing, addressed, setup_of
+from monitor.service.replicas.messages import setup_of, standing_of
+from monitor.service.replicas.orders import Orders
 from monitor.service.replicas.role import Role, Shift
 from monitor.service.replicas.seat import Seat
 from monitor.service.replicas.sharing import Sharing, open_feeds
 from monitor.service.replicas.topics import Layout, needed, prepare
 from monitor.state.mirror import Mirror
 from monitor.web.commands import Commands
-from monitor.web.routes import ANSWER_WITHIN
 from monitor.web.status import Status, StreamStatus
 
 log = logging.getLogger(__name__)
@@ -46,7 +45,7 @@ class Replica:
         self._layout, self._cache = Layout.of(config), Cache()
         self._setups = {name: setup_of(settings) for name, settings in config.streams.items()}
         self._name = f"{config.kafka.group}.{uuid.uuid4().hex[:12]}"
-        self._asked: dict[str, tuple[Order, Future[str]]] = {}
+        self._orders = Orders(self.commands, write, self._layout.summaries)
         self._mirror: Mirror | None = None
         self._roles: list[Role] = []
         self._problem: str | None = "starting"
@@ -118,8 +117,17 @@ class Replica:
             }
             if not self._on_mirror(lambda: mirror.catch_up(in_turn)):
                 return
-            shared = self._config, self._setups, self._layout, self._client, self._probe
-            shift = Shift(*shared, self._write, mirror, turn, threading.Event())
+            shift = Shift(
+                self._config,
+                self._setups,
+                self._layout,
+                self._client,
+                self._probe,
+                self._write,
+                mirror,
+                turn,
+                over=threading.Event(),
+            )
             feeds = open_feeds(shift)
             roles = [make(shift, producers[name]) for name, make in makers.items()]
             log.info("roles: %s; partitions: %d", ", ".join(makers) or "none", len(turn.partitions))
@@ -143,23 +151,8 @@ class Replica:
             thread.join()
 
     def _attend(self, mirror: Mirror) -> None:
-        """Follows the state, takes operators' commands to the judge and brings its answers."""
         self._on_mirror(lambda: mirror.poll(POLL_SECONDS))
-        for command, answer in self.commands.drain():
-            order = Order(uuid.uuid4().hex, command, time.time() + ANSWER_WITHIN)
-            self._asked[order.id] = order, answer
-            try:
-                self._write([addressed(self._layout.summaries, command.stream, order)])
-            except UserError as error:
-                self._asked.pop(order.id)[1].set_exception(error)
-        for order, answer in list(self._asked.values()):
-            standing = mirror.get(f"standing/{order.command.stream}", Standing) or Standing()
-            if refusal := standing.answers.get(order.id):
-                answer.set_exception(UserError(refusal))
-            elif order.id in standing.answers:
-                answer.set_result(order.command.describe())
-            if answer.done() or time.time() > order.expires + ANSWER_WITHIN:
-                del self._asked[order.id]
+        self._orders.relay(mirror)
         self._show()
 
     def _on_mirror(self, step: Callable[[], bool | None]) -> bool | None:
@@ -183,8 +176,7 @@ class Replica:
         for name in self._config.streams:
             snapshot = mirror.get(f"snapshot/{name}", Snapshot) if mirror else None
             own = read.get(name) or StreamStatus(name=name, lag=None if self._problem else 0)
-            standing = mirror.get(f"standing/{name}", Standing) if mirror else None
-            if roles and not (standing and standing.setup == self._setups[name]):
+            if roles and mirror and standing_of(mirror, name).setup != self._setups[name]:
                 own = replace(own, lag=None, paused="waiting for a judge with the same config")
             streams.append(replace(own, snapshot=snapshot, judge=bool(judge)))
         sighting = self._probe.sighting

@@ -19,6 +19,8 @@ from monitor.service.source import Read
 from monitor.state.mirror import Mirror, as_records
 from monitor.state.parts import Changes, Part
 
+TRANSACTION_BYTES = 16 << 20
+
 
 @dataclass(frozen=True)
 class Shift:
@@ -91,13 +93,15 @@ class Role(ABC):
             loop(self.source, self, self.pace, self.shift.over)
 
     def write(self, parts: Mapping[str, Part]) -> None:
-        """Adds to the next `commit`."""
+        """Parts that hold together by themselves. They are saved by the next `commit` or, since
+        a transaction must end in time, earlier."""
         self._written |= self._changes.among(parts)
+        if sum(map(len, self._written.values())) > TRANSACTION_BYTES:
+            self.commit({})
 
     def commit(self, parts: Mapping[str, Part], records: Sequence[Outgoing] = ()) -> None:
         assert self.source
-        self.write(parts)
-        changed, self._written = self._written, {}
+        changed, self._written = self._written | self._changes.among(parts), {}
         if changed or records:
             # Offsets go along even if unchanged, since it is they that the broker fences.
             offsets = self.source.offsets() or dict.fromkeys(self.shift.turn.partitions, 0)

@@ -16,7 +16,7 @@ from monitor.records import Outgoing
 from monitor.service.intake import Intake
 from monitor.service.kafka_source import Feed, feeds_of
 from monitor.service.loop import Pace
-from monitor.service.replicas.messages import Entry, Standing, addressed
+from monitor.service.replicas.messages import Entry, addressed, standing_of
 from monitor.service.replicas.reports import Reports
 from monitor.service.replicas.role import Role, Shift
 from monitor.service.replicas.topics import JOIN_PARTITIONS
@@ -31,9 +31,7 @@ def open_feeds(shift: Shift) -> list[Feed]:
     """Those of the streams whose starting place the judge has fixed, and sees as we do."""
     feeds, mirror = feeds_of(shift.config.streams), shift.mirror
     unready = {it.stream for it in feeds if f"begun/{it.stream}/{it.topic}" not in mirror.parts}
-    for name, setup in shift.setups.items():
-        standing = mirror.get(f"standing/{name}", Standing)
-        unready |= set() if standing and standing.setup == setup else {name}
+    unready |= {name for name, it in shift.setups.items() if standing_of(mirror, name).setup != it}
     return [Feed(feed.stream, feed.topic) for feed in feeds if feed.stream not in unready]
 
 
@@ -129,12 +127,12 @@ class Sharing(Role):
                 reached = mirror.get(f"reached/{stream}/{p}", float)
                 others = min(others, -math.inf if reached is None else reached)
         merger, schema = self._intakes[stream].merger, self._lenses[stream].schema
-        share, judged = len(mine) / len(ends), self._standing(stream).offsets
+        share, judged = len(mine) / len(ends), standing_of(mirror, stream).offsets
         return self._reports[stream].until(merger, schema, others, share, judged)
 
     def _to_join(self, stream: str, side: str, batch: Batch) -> None:
         """A prediction and its label meet in the partition of their id."""
-        it, time = self._streams[stream], self._standing(stream).time
+        it, time = self._streams[stream], standing_of(self.shift.mirror, stream).time
         names = (it.id, it.prediction, it.label, it.model_version, it.time)
         frame = batch.frame.select(name for name in names if name and name in batch.frame)
         frame = frame if frame.width else pl.DataFrame(height=len(batch))
@@ -150,9 +148,6 @@ class Sharing(Role):
                 Entry(time, predictions=part) if side == "predictions" else Entry(time, labels=part)
             )
             self._entries.append(addressed(self.shift.layout.labels, stream, entry, p))
-
-    def _standing(self, stream: str) -> Standing:
-        return self.shift.mirror.get(f"standing/{stream}", Standing) or Standing()
 
     def _topic(self, stream: str) -> str:
         return self._streams[stream].topic or stream
