@@ -80,31 +80,32 @@ class Intake:
             self._source.hold(self.name, topic, self._backlog(topic, len(progress.offsets)))
         self.forwarder.send(outgoing)
 
-    def caught_up(self) -> dict[int, bool] | None:
-        """By partition. None while silence would prove nothing: unreachable, or paused."""
-        lag, settled = self._lag(), not self._source.recovering
-        if lag is None or self._paused:
-            return None
-        return {p: settled and not waiting for p, waiting in lag.items()}
-
-    def is_current(self, now: float) -> bool:
-        """Whether it was at the end of its topic a moment ago. A busy stream never stays there."""
-        lag = self._source.progress(self.name).lag
-        if lag is not None and not self._paused and not any(lag.values()):
-            self._at_end = now
-        return now - self._at_end < CURRENT_SECONDS
+    def standing(self, now: float) -> tuple[dict[int, bool] | None, bool]:
+        """Which partitions are caught up, and whether the stream is current. The first is None
+        while silence would prove nothing: the broker is unreachable, or the stream paused."""
+        progress, settled = self._source.progress(self.name), not self._source.recovering
+        lag = None if self._paused else self._lag(progress)
+        caught_up = None if lag is None else {p: settled and not n for p, n in lag.items()}
+        return caught_up, self._is_current(progress, now)
 
     def status(self, now: float) -> StreamStatus:
-        progress, lag = self._source.progress(self.name), self._lag()
+        progress = self._source.progress(self.name)
+        lag = self._lag(progress)
         return StreamStatus(
             name=self.name,
             lag=None if lag is None else sum(lag.values()),
             partitions=len(progress.offsets),
-            caught_up=self.is_current(now),
+            caught_up=self._is_current(progress, now),
             paused=self._paused or progress.paused,
             last_record=self._last_record,
             offset_jumps=progress.jumps,
         )
+
+    def _is_current(self, progress: Progress, now: float) -> bool:
+        """Whether it was at the end of its topic a moment ago. A busy stream never stays there."""
+        if progress.lag is not None and not self._paused and not any(progress.lag.values()):
+            self._at_end = now
+        return now - self._at_end < CURRENT_SECONDS
 
     def _decode(self, now: float, engine: Engine) -> list[Outgoing]:
         """Returns the dead letters. Labels need no merging, and are fed at once."""
@@ -156,9 +157,9 @@ class Intake:
         full = self.merger.full(partitions) if topic == self._topic else ()
         return Backlog(offsets, EVERY_PARTITION if self._paused else full)
 
-    def _lag(self) -> dict[int, int] | None:
-        lag = self._source.progress(self.name).lag
-        if lag is None:
+    def _lag(self, progress: Progress) -> dict[int, int] | None:
+        """With the records that are read but not judged."""
+        if (lag := progress.lag) is None:
             return None
         waiting = self.merger.waiting()
         for read in self._undecoded:

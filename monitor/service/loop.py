@@ -54,7 +54,7 @@ def loop(source: Source, work: Work, pace: Pace, stop: threading.Event) -> None:
         due = began - saved_at >= min(max(least, cost / pace.share), LONGEST_SECONDS)
         # On first reaching the broker, `start: latest` has fixed a place that must not be lost.
         first, reached = source.reachable and not reached, reached or source.reachable
-        if first or work.urgent or (due and (work.unsaved or source.unsaved())):
+        if first or work.urgent or (due and (work.unsaved or (ticking and source.unsaved()))):
             work.checkpoint(source.unsaved())
             source.checkpointed()
             saved_at = time.monotonic()

@@ -72,7 +72,7 @@ class Service:
             self._intakes[read.stream].offer(read, now)
         for name, intake in self._intakes.items():
             if ticking:
-                self._verdicts.tick(name, now, intake.caught_up(), intake.is_current(now))
+                self._verdicts.tick(name, now, *intake.standing(now))
             intake.drain(now, self)
         for command, answer in self.commands.drain():
             if refusal := self._verdicts.obey(command, now):

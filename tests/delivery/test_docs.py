@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from monitor.config.delivery import DeliverySettings
-from monitor.config.load import load
+from monitor.config.load import load, stream_settings
 from monitor.config.retraining import RetrainSettings
 from monitor.core.alerts import Alert
 from monitor.retraining import Trigger
@@ -45,6 +45,14 @@ def test_the_configs_shown_load(page, tmp_path, monkeypatch):
         assert (
             load(tmp_path / "config.yaml").deliveries.keys() == config.get("deliveries", {}).keys()
         )
+
+
+@pytest.mark.parametrize("domain", ["physical", "economic", "social", "fraud", "cyber"])
+def test_the_policies_shown_are_the_presets(domain):
+    it = stream_settings({"domain": domain}).retrain
+    when, age = ", ".join(f"`{each}`" for each in it.when), f"{it.max_age} " if it.max_age else ""
+    row = f"| `{domain}` | {when} | {it.after} | {it.cooldown} | {age}|"
+    assert row in (DOCS / "retraining.md").read_text()
 
 
 def test_every_setting_is_documented():
