@@ -4,12 +4,13 @@ import os
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Future
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 from monitor.config.kafka import KafkaSettings, TlsSettings
 from monitor.errors import UserError
 from monitor.records import Outgoing, Records
 
+T = TypeVar("T")
 Partition = tuple[str, int]  # a topic, and a number within it
 Offsets = Mapping[Partition, int]  # in each partition, the next record to read
 
@@ -22,6 +23,10 @@ MESSAGE_BYTES = 64 << 20  # the most that is written as one record; a topic may 
 
 class Fault(Exception):
     """The broker did not answer, or answered with an error. Make a new client and try again."""
+
+    def __init__(self, text: str, topic: str | None = None) -> None:
+        super().__init__(text)
+        self.topic = topic  # if the trouble is this topic's, and others may be sound
 
 
 class Refused(Fault):
@@ -76,7 +81,13 @@ class Producer(Protocol):
 
 class Admin(Protocol):
     def describe(self, topics: Collection[str], committed: bool = True) -> dict[str, Topic]:
-        """Those that exist. With `committed`, a partition ends at its first open transaction."""
+        """Those that exist. With `committed`, a partition ends at its first open transaction.
+
+        A topic without a leader for some partition, or without a right, is named in a `Fault`.
+        """
+
+    def settings(self, topic: str) -> dict[str, str]:
+        """Empty without the right to know them."""
 
     def create(self, topic: str, partitions: int, config: Mapping[str, str]) -> None: ...
 
@@ -130,22 +141,19 @@ def protocol(settings: KafkaSettings) -> str:
     return f"SASL_{wire}" if settings.sasl else wire
 
 
-def within_transaction_timeout(call: Callable[[], None]) -> None:
-    """Both libraries can wait for ever to end a transaction, as after a broker's restart.
-
-    The call is then left behind, and the next producer with the same id makes it harmless.
-    """
-    outcome: Future[None] = Future()
+def in_time(call: Callable[[], T], seconds: float = TRANSACTION_SECONDS) -> T:
+    """For calls in which a library can wait for ever, as both do to end a transaction after a
+    broker's restart. The call is then left behind, and a new client makes it harmless."""
+    outcome: Future[T] = Future()
 
     def attempt() -> None:
         try:
-            call()
-            outcome.set_result(None)
+            outcome.set_result(call())
         except Exception as error:
             outcome.set_exception(error)
 
-    threading.Thread(target=attempt, name="transaction", daemon=True).start()
+    threading.Thread(target=attempt, name="kafka-call", daemon=True).start()
     try:
-        outcome.result(TRANSACTION_SECONDS)
+        return outcome.result(seconds)
     except TimeoutError:
-        raise Fault("a transaction did not end in time") from None
+        raise Fault(f"no answer within {seconds} s") from None

@@ -5,12 +5,12 @@ import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-import msgspec
+from msgspec.structs import replace
 
 from monitor.config.stream import StreamSettings
 from monitor.core.packing import pack, unpack
 from monitor.kafka.bookmarks import Bookmark, unread
-from monitor.kafka.client import Client, Consumer, Fault, OutOfRange, Partition, Topic
+from monitor.kafka.client import Client, Consumer, Fault, Offsets, OutOfRange, Partition, Topic
 from monitor.kafka.probe import Probe, Sighting
 from monitor.records import Records
 from monitor.service.source import Backlog, Progress, Read, Source
@@ -31,20 +31,26 @@ class Feed:
     topic: str
     from_latest: bool = False
     marks: dict[int, Bookmark] = field(default_factory=dict)
+    saved: dict[int, Bookmark] = field(default_factory=dict)
     backlog: Backlog = field(default_factory=lambda: Backlog({}, ()))
-    missing: bool = False
+    paused: str | None = None  # why the topic cannot be read
 
     @property
     def prefix(self) -> str:
         return f"offset/{self.stream}/{self.topic}/"
 
     def wanted(self) -> dict[int, int]:
-        idle = self.marks if self.missing else self.backlog.full
+        idle = self.marks if self.paused else self.backlog.full
         return {p: mark.offset for p, mark in self.marks.items() if p not in idle}
 
     def judged(self) -> dict[int, int]:
         behind = self.backlog.offsets
         return {p: min(mark.offset, behind.get(p, mark.offset)) for p, mark in self.marks.items()}
+
+    def unsaved(self) -> dict[int, Bookmark]:
+        judged = self.judged()
+        marks = {p: replace(mark, offset=judged[p]) for p, mark in self.marks.items()}
+        return {p: mark for p, mark in marks.items() if mark != self.saved.get(p)}
 
 
 def feeds_of(streams: Mapping[str, StreamSettings]) -> list[Feed]:
@@ -69,13 +75,14 @@ class KafkaSource(Source):
         self._client, self._probe, self._only = client, probe, only
         self._feeds = {(feed.stream, feed.topic): feed for feed in feeds}
         self._by_stream: dict[str, list[Feed]] = {}
-        self._saved = {name: data for name, data in saved.items() if name.startswith("offset/")}
+        places = [name for name in saved if name.startswith("offset/")]
         for feed in feeds:
             self._by_stream.setdefault(feed.stream, []).append(feed)
-            for name in filter(lambda name: name.startswith(feed.prefix), self._saved):
+            for name in filter(lambda name: name.startswith(feed.prefix), places):
                 feed.from_latest, partition = False, int(name.removeprefix(feed.prefix))
                 if self._is_mine(feed.topic, partition):
-                    feed.marks[partition] = unpack(saved[name], Bookmark)
+                    feed.saved[partition] = unpack(saved[name], Bookmark)
+            feed.marks = {p: replace(mark) for p, mark in feed.saved.items()}
         self._consumer: Consumer | None = None
         self._followed: Sighting | None = None
         self._failed = 0.0  # when the consumer last did; it is rebuilt after the next sighting
@@ -83,6 +90,7 @@ class KafkaSource(Source):
         self._moved = time.monotonic()
         self._gather_until = 0.0
         self.reachable = False
+        self.saved_offsets: Offsets = {}  # any thread may read them
 
     def poll(self, timeout: float) -> list[Read]:
         if self._probe.fatal:
@@ -111,10 +119,10 @@ class KafkaSource(Source):
         feeds = self._by_stream[stream]
         feed = feeds[0]
         lag, followed = None, self._followed if self.reachable else None
-        if followed and time.monotonic() - followed.asked < FRESH_SECONDS and not feed.missing:
+        if followed and time.monotonic() - followed.asked < FRESH_SECONDS and not feed.paused:
             ends = followed.topics[feed.topic].end
             lag = {p: max(0, ends.get(p, 0) - mark.offset) for p, mark in feed.marks.items()}
-        paused = next((f"the topic {it.topic} does not exist" for it in feeds if it.missing), None)
+        paused = next((it.paused for it in feeds if it.paused), None)
         jumps = sum(mark.jumps for each in feeds for mark in each.marks.values())
         return Progress(lag, feed.judged(), paused, jumps)
 
@@ -122,23 +130,23 @@ class KafkaSource(Source):
         self._feeds[stream, topic].backlog = backlog
 
     def unsaved(self) -> dict[str, bytes]:
-        parts = {
-            f"{feed.prefix}{p}": pack(msgspec.structs.replace(feed.marks[p], offset=offset))
+        return {
+            f"{feed.prefix}{p}": pack(mark)
             for feed in self._feeds.values()
-            for p, offset in feed.judged().items()
+            for p, mark in feed.unsaved().items()
         }
-        return dict(parts.items() - self._saved.items())
 
     def checkpointed(self) -> None:
-        self._saved |= self.unsaved()
-        if self._only is None:  # a replica commits inside its transaction
-            self._probe.to_commit = self.offsets()
+        for feed in self._feeds.values():
+            feed.saved |= feed.unsaved()
+        self.saved_offsets = self.offsets()
 
     def offsets(self) -> dict[Partition, int]:
         """Up to where every stream has judged each partition."""
         return self._least({key: feed.judged() for key, feed in self._feeds.items()})
 
     def close(self) -> None:
+        """The consumer, with whatever it has fetched ahead. The next `poll` opens another."""
         if self._consumer:
             self._consumer.close()
             self._consumer = None
@@ -173,13 +181,15 @@ class KafkaSource(Source):
 
     def _follow(self, sighting: Sighting) -> None:
         for feed in self._feeds.values():
-            topic = sighting.topics.get(feed.topic)
-            if topic:
+            paused = sighting.troubled.get(feed.topic)
+            if topic := sighting.topics.get(feed.topic):
                 self._follow_topic(feed, topic)
-            elif not feed.missing:
-                log.error("%s: the topic %s does not exist; waiting", feed.stream, feed.topic)
-            # Whatever appears from now on is new, and is read from its start.
-            feed.missing, feed.from_latest = not topic, False
+            if not paused:  # whatever appears from now on is new, and is read from its start
+                feed.from_latest = False
+                paused = None if topic else f"the topic {feed.topic} does not exist"
+            if paused and paused != feed.paused:
+                log.error("%s: %s; waiting", feed.stream, paused)
+            feed.paused = paused
         self._followed, self._out_of_range = sighting, False
 
     def _follow_topic(self, feed: Feed, topic: Topic) -> None:
@@ -190,7 +200,7 @@ class KafkaSource(Source):
             if p in feed.marks:
                 if event := feed.marks[p].follow(topic, p, self._out_of_range):
                     log.error("%s: %s, partition %d: %s", feed.stream, feed.topic, p, event)
-                    self.close()  # with whatever it has fetched ahead
+                    self.close()
             elif self._is_mine(feed.topic, p):
                 start = topic.end[p] if feed.from_latest else topic.first[p]
                 feed.marks[p] = Bookmark(start, topic.id)

@@ -1,12 +1,12 @@
 """The judged streams between two checkpoints: their alerts, operators' commands and deliveries."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from monitor import files
 from monitor.config.root import Config
 from monitor.core.alerts import Alert
 from monitor.core.stream import Stream
-from monitor.delivery import Dispatcher
+from monitor.delivery.dispatcher import Dispatcher
 from monitor.delivery.view import DeliveryView
 from monitor.errors import UserError
 from monitor.service.forwarding import Write
@@ -25,24 +25,24 @@ class Verdicts:
         self, config: Config, saved: Mapping[str, bytes], write: Write, stdout: bool = True
     ) -> None:
         self.streams: dict[str, Stream] = {}
+        self.changed: set[str] = set()  # since the last checkpoint
         for name, settings in config.streams.items():
-            stream = self.streams[name] = Stream(
-                name, settings, from_blocks(f"stream/{name}", saved)
-            )
+            state = from_blocks(f"stream/{name}", saved)
+            stream = self.streams[name] = Stream(name, settings, state)
+            if state is None or stream.needs_reference:
+                self.changed.add(name)
             if settings.reference and stream.needs_reference:
                 stream.learn_from(files.read(settings.reference, settings, need_time=False))
         self.latest = {name: stream.snapshot() for name, stream in self.streams.items()}
         self.shown = dict(self.latest)
-        self.changed = set(self.streams)
         self.urgent = False  # someone is waiting for the next checkpoint
         self._alerts: list[Alert] = []
         self._current: dict[str, bool] = {}
         self._next_look = 0.0
+        outboxes = {name: it for name in self.streams if (it := saved.get(f"outbox/{name}"))}
         self._dispatcher = Dispatcher(
-            config.deliveries, config.streams, publish=lambda one: write([one]), stdout=stdout
+            config.deliveries, config.streams, outboxes, lambda one: write([one]), stdout
         )
-        for name in self.streams:
-            self._dispatcher.restore(name, saved.get(f"outbox/{name}"))
 
     @property
     def unsaved(self) -> bool:
@@ -84,16 +84,16 @@ class Verdicts:
         if not self._alerts:
             self.urgent |= self._dispatcher.take([], self.latest, self._current, now, offsets)
 
-    def save(self, now: float, offsets: StreamOffsets) -> dict[str, Part]:
-        """The parts of a checkpoint that may have changed."""
-        changed = {name: self.streams[name] for name in sorted(self.changed)}
-        self.latest |= {name: stream.snapshot() for name, stream in changed.items()}
+    def save(self, now: float, offsets: StreamOffsets) -> Iterator[tuple[str, dict[str, Part]]]:
+        """Stream by stream, so that memory need hold only one: the parts that may have changed."""
+        self.latest |= {name: self.streams[name].snapshot() for name in self.changed}
         self._dispatcher.take(self._alerts, self.latest, self._current, now, offsets)
+        for name, outbox in self._dispatcher.save().items():
+            parts: dict[str, Part] = {f"outbox/{name}": outbox}
+            if name in self.changed:
+                parts |= in_blocks(f"stream/{name}", self.streams[name].save())
+            yield name, parts
         self._alerts, self.changed, self.urgent = [], set(), False
-        parts: dict[str, Part] = {f"outbox/{it}": self._dispatcher.save(it) for it in self.streams}
-        for name, stream in changed.items():
-            parts |= in_blocks(f"stream/{name}", stream.save())
-        return parts
 
     def checkpointed(self) -> None:
         self._dispatcher.release()

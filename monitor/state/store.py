@@ -8,7 +8,7 @@ import sqlite3
 import threading
 import time
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Self
@@ -41,11 +41,11 @@ class Store:
                 self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 lock = opened.enter_context((self._folder / "lock").open("a"))
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                self.saved = self._recover()  # as found; its reader may empty it
-                self._changes = Changes(self.saved)
+                self._changes = self._recover()
                 self.db = sqlite3.connect(self._folder / DATABASE, isolation_level=None)
                 opened.callback(self.db.close)
                 self.db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; BEGIN")
+                self.saved: Mapping[str, bytes] = _Saved(self.db)
             except BlockingIOError:
                 hint = "give each its own state_dir, or set kafka.replicas"
                 raise UserError(f"another monitor is using {self._folder}; {hint}") from None
@@ -61,10 +61,14 @@ class Store:
         if isinstance(error, sqlite3.Error):
             raise self._unwritable(error) from None
 
-    def commit(self, parts: Mapping[str, Part]) -> None:
-        """Durable on return. Parts that are not named stay as they were."""
+    def write(self, parts: Mapping[str, Part]) -> None:
+        """Adds to the next `commit`, so that a checkpoint need never be in memory as a whole."""
         rows = [(name, data, zlib.crc32(data)) for name, data in self._changes.among(parts).items()]
         self.db.executemany("INSERT OR REPLACE INTO checkpoint VALUES (?, ?, ?)", rows)
+
+    def commit(self, parts: Mapping[str, Part]) -> None:
+        """Durable on return. Parts that are not named stay as they were."""
+        self.write(parts)
         self.db.execute("COMMIT")
         self.db.execute("BEGIN")
         if time.monotonic() >= self._next_copy:
@@ -72,15 +76,15 @@ class Store:
             self._copier = threading.Thread(target=self._keep_copy, name="copy")
             self._copier.start()
 
-    def _recover(self) -> dict[str, bytes]:
+    def _recover(self) -> Changes:
         database, copy = self._folder / DATABASE, self._folder / COPY
         if not database.exists() and not copy.exists():
             _create(database)
         try:
-            return read(database)
+            return Changes(read(database))
         except Damaged as damage:
             try:
-                parts = read(copy)
+                changes = Changes(read(copy))
             except Damaged as also:
                 hint = "restore the folder, or move it away to start afresh"
                 raise UserError(f"{damage}, and {also}; {hint}") from None
@@ -93,7 +97,7 @@ class Store:
             if (path := self._folder / f"{DATABASE}{suffix}").exists():
                 path.replace(self._folder / f"damaged.db{suffix}")
         _install(Path(shutil.copy(copy, _draft(database))), database)
-        return parts
+        return changes
 
     def _keep_copy(self) -> None:
         """On its own thread and connection, since pending labels can make the database large."""
@@ -102,7 +106,8 @@ class Store:
             draft = _draft(copy)
             with closing(sqlite3.connect(self._folder / DATABASE)) as source:
                 source.execute("VACUUM INTO ?", [str(draft)])
-            read(draft)
+            for _ in read(draft):
+                pass
             _install(draft, copy)
         except (OSError, sqlite3.Error, Damaged) as error:
             log.error("the last good copy in %s could not be renewed: %s", self._folder, error)
@@ -115,8 +120,26 @@ class Store:
         return UserError(f"cannot write the state in {self._folder}: {cause}; {hint}")
 
 
-def read(path: Path) -> dict[str, bytes]:
-    """A database's checkpoint, verified. Changes nothing in it."""
+class _Saved(Mapping[str, bytes]):
+    """The parts, each fetched when it is wanted."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def __getitem__(self, name: str) -> bytes:
+        for (data,) in self._db.execute("SELECT data FROM checkpoint WHERE name = ?", [name]):
+            return bytes(data)
+        raise KeyError(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for (name,) in self._db.execute("SELECT name FROM checkpoint"))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+def read(path: Path) -> Iterator[tuple[str, bytes]]:
+    """A database's checkpoint, verified part by part. Changes nothing in it."""
     if not path.exists():
         raise Damaged(f"{path} is missing")
     try:
@@ -125,16 +148,17 @@ def read(path: Path) -> dict[str, bytes]:
             if version > FORMAT:
                 hint = "run that release, or set another state_dir"
                 raise UserError(f"{path} was written by a newer release; {hint}")
-            [(verdict,)] = db.execute("PRAGMA quick_check(1)")
-            rows = db.execute("SELECT name, data, crc FROM checkpoint").fetchall()
+            if db.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]:
+                raise Damaged(f"{path} is damaged (it fails SQLite's check)")
+            for name, data, crc in db.execute("SELECT name, data, crc FROM checkpoint"):
+                if zlib.crc32(data) != crc:
+                    raise Damaged(f"{path} is damaged (a part fails its checksum)")
+                yield name, data
     except sqlite3.Error as error:
         damage = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
         if error.sqlite_errorcode not in damage:
             raise
         raise Damaged(f"{path} is damaged ({error})") from None
-    if verdict != "ok" or any(zlib.crc32(data) != crc for _, data, crc in rows):
-        raise Damaged(f"{path} is damaged (it fails its checks)")
-    return {name: data for name, data, _ in rows}
 
 
 def _create(database: Path) -> None:
@@ -147,8 +171,10 @@ def _create(database: Path) -> None:
 
 
 def _draft(path: Path) -> Path:
+    """An empty file for its owner alone, since it will hold records and the folder may be open."""
     draft = path.with_suffix(".new")
     draft.unlink(missing_ok=True)
+    draft.touch(0o600)
     return draft
 
 

@@ -6,7 +6,8 @@ import pytest
 from monitor.config import values
 from monitor.config.delivery import DeliverySettings
 from monitor.config.load import stream_settings
-from monitor.delivery import Dispatcher, sender
+from monitor.delivery import sender
+from monitor.delivery.dispatcher import Dispatcher
 from tests.support.broker import until
 from tests.support.receiver import receiver  # noqa: F401
 from tests.support.samples import snapshot
@@ -20,8 +21,7 @@ class Loop:
         deliveries = msgspec.convert(deliveries, kind, dec_hook=values.parse)
         policy = {"after": 3, **retrain}
         streams = {"pay": stream_settings({"domain": "fraud", "topic": "t", "retrain": policy})}
-        self.dispatcher = Dispatcher(deliveries, streams, publish=publish, stdout=False)
-        self.dispatcher.restore("pay", saved)
+        self.dispatcher = Dispatcher(deliveries, streams, saved or {}, publish, stdout=False)
         self.saved, self.open = saved, {}
 
     def take(self, *alerts, caught_up=True, later=0, **changes):
@@ -31,7 +31,7 @@ class Loop:
         return self.dispatcher.take(alerts, snapshots, {"pay": caught_up}, time.time() + later, {})
 
     def checkpoint(self):
-        self.saved = self.dispatcher.save("pay")
+        self.saved = self.dispatcher.save()
         self.dispatcher.release()
 
     def turn(self, *alerts, **how):

@@ -29,7 +29,7 @@ def folder(tmp_path):
 
 def saved(folder):
     with Store(folder) as store:
-        return store.saved
+        return dict(store.saved)
 
 
 def test_parts_that_are_not_named_stay(folder):
@@ -53,6 +53,14 @@ with Store(pathlib.Path({str(tmp_path)!r})) as store:
     with Store(tmp_path) as store:
         assert store.saved == {"offset": b"1"}
         assert store.db.execute("SELECT * FROM pending").fetchall() == [(1,)]
+
+
+def test_only_the_owner_can_read_the_state_in_a_folder_that_is_open_to_all(folder):
+    folder.chmod(0o755)
+    with Store(folder) as store:
+        store.commit(OLD)
+        assert (folder / f"{DATABASE}-wal").stat().st_mode & 0o777 == 0o600
+    assert {path.stat().st_mode & 0o777 for path in folder.glob("*.db")} == {0o600}
 
 
 def test_a_second_user_of_the_folder_is_refused(folder):
