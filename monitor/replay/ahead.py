@@ -4,6 +4,7 @@ A thread would not help, since parsing holds the GIL. Nothing heavy is imported 
 that both processes load their libraries at the same time.
 """
 
+import fcntl
 import os
 import signal
 import subprocess
@@ -29,7 +30,8 @@ Progress = Callable[[float | None], object]
 Reading = Callable[[Progress], Iterator["Batch"]]
 
 WORTH_IT = 32 << 20  # bytes; a smaller file is read before a second process has started
-AHEAD = 8  # batches
+PIPE_BYTES = 1 << 20
+AHEAD = 16  # batches
 
 
 @contextmanager
@@ -70,6 +72,8 @@ def _written(value: object) -> str:
 
 def _collect(pipe: IO[bytes], messages: Queue[bytes]) -> None:
     """A pipe holds less than one batch, so without this each process would wait for the other."""
+    with suppress(AttributeError, OSError):  # only Linux can, and only up to a quota
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
     with suppress(ValueError):  # the replay has ended, and closed the pipe
         while (size := int.from_bytes(pipe.read(8))) and len(message := pipe.read(size)) == size:
             messages.put(message)
