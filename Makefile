@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint kafka bench quality chaos pins
+.PHONY: demo test lint kafka bench sweep quality chaos pins
 
 demo: .venv/.runtime  ## three streams go wrong; no broker needed
 	$(BIN)/drift-monitor demo
@@ -21,6 +21,9 @@ kafka: .venv/.runtime  ## a real broker on loopback; needs Java and Maven
 
 bench: .venv/.dev  ## speed and memory, beside a hand-written River consumer
 	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+sweep: .venv/.dev  ## each interface on small, wide and large inputs
+	$(BIN)/python -m benchmarks.sweep $(ARGS)
 
 quality: .venv/.dev  ## false alarms and delay, beside River's detectors and K-S
 	$(BIN)/python -m benchmarks.drift $(ARGS)

@@ -22,6 +22,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from benchmarks import yardsticks
 from benchmarks.rig import EPOCH, NUMBERS, Rig, cpu_seconds, lines, megabytes, rigged, table
@@ -66,6 +67,7 @@ class Bench:
     def librdkafka(self) -> Iterator[Figure]:
         run = self.consume(self.topic, "librdkafka")
         yield self.beside_by_hand("Kafka to alerts, librdkafka", run, 8)
+        yield Figure("its memory", f"{run.peak:.0f} MB", "400 MB", run.peak < 400)
 
     def replay(self) -> Iterator[Figure]:
         path = self.rig.folder / "records.jsonl"
@@ -262,7 +264,7 @@ def main() -> None:
         parser.error(f"no such row: {min(unknown)}")
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
     print("| path | measured | target | holds |\n|---|---|---|---|", flush=True)
-    with rigged() as rig:
+    with rigged() as rig, threadpool_limits(1):  # one BLAS thread, as the command has
         bench = Bench(rig, RECORDS)
         for row in rows:
             for *texts, holds in getattr(bench, row)():

@@ -85,7 +85,7 @@ def _notes(state: State, settings: StreamSettings) -> Iterator[str]:
         if have < min(budget / 10, 200):
             yield (
                 f"A history of {have:,} windows is too short to support a budget of one false "
-                f"alarm in {budget:,.0f}, so the thresholds rest on a model for now."
+                f"alarm in {budget:,.0f}, so the thresholds are estimates for now."
             )
         if 3600 < baseline.tracker.past.history.seconds < YOUNG:
             yield "Seasons are being learned: daily ones take two days, weekly ones two weeks."
