@@ -86,7 +86,7 @@ class Librdkafka:
     def consumer(self) -> "Consumer":
         roomy = {
             "fetch.max.bytes": 2 * client.POLL_BYTES,
-            "queued.max.messages.kbytes": 4 * client.POLL_BYTES >> 10,
+            "queued.max.messages.kbytes": 2 * client.POLL_BYTES >> 10,
             "fetch.queue.backoff.ms": 10,  # by default a full queue stops fetching for a second
             "check.crcs": True,
         }
