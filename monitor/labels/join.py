@@ -35,8 +35,10 @@ def label_settings(settings: StreamSettings) -> StreamSettings:
 
 def keys_of(frame: pl.DataFrame, settings: StreamSettings) -> pl.Series:
     """A hash of each record's id, or null where it has none."""
-    ids = _filled(column_of(frame, settings.id))
-    return pl.Series(hashed(ids).view(np.int64)).set(ids.is_null(), None)
+    ids = as_text(column_of(frame, settings.id)).str.strip_chars()
+    keys = pl.Series(hashed(ids).view(np.int64))
+    length = ids.str.len_bytes().to_numpy()
+    return keys if (length > 0).all() else keys.scatter(np.flatnonzero(~(length > 0)), None)
 
 
 class LabelJoin:
@@ -124,10 +126,7 @@ class LabelJoin:
         key = keys_of(frame, self._settings)
         accepted = np.ones(len(batch), bool)
         accepted[list(batch.rejected)] = False
-        text = [_filled(column).str.head(LONGEST_WORD) for column in answers(frame, self._settings)]
-        return pl.DataFrame(text).with_columns(key=key, **times).filter(accepted)
-
-
-def _filled(column: pl.Series) -> pl.Series:
-    """As text, in which a blank is null."""
-    return as_text(column).str.strip_chars().replace("", None).alias(column.name)
+        text = pl.DataFrame([as_text(column) for column in answers(frame, self._settings)]).lazy()
+        words = pl.all().str.strip_chars().str.head(LONGEST_WORD)
+        text = text.select(pl.when(words != "").then(words))  # a blank is null
+        return text.with_columns(key=key, **times).filter(pl.Series(accepted)).collect()

@@ -52,10 +52,16 @@ def _in_order(join: LabelJoin, batches: Iterable[Batch], settings: StreamSetting
     for batch in batches:
         parts.append(join.read(batch))
         columns.update(batch.frame.columns)
+    if not any(map(len, parts)):
+        raise UserError("the file of labels has no records")
     for name in (settings.id, settings.label, settings.time):
         if name and name not in columns:
             raise UserError(f"the labels have no field {name!r}; they have {sorted(columns)[:20]}")
-    return pl.concat(parts).sort("known", maintain_order=True)
+    labels = pl.concat(parts)
+    for column, name in (("key", settings.id), ("label", settings.label)):
+        if labels[column].null_count() == labels.height:
+            raise UserError(f"the labels' field {name!r} is empty in every record")
+    return labels.sort("known", maintain_order=True)
 
 
 def _by_window(batch: Batch, settings: StreamSettings) -> Iterator[Batch]:

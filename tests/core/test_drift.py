@@ -41,6 +41,31 @@ def test_a_slow_sensor_is_quiet_until_it_steps(seed):
     assert alert.kind == "drift" and 140_000 < alert.record <= 142_000
 
 
+@pytest.mark.parametrize("at", [4200, 4223, 4250])
+def test_a_step_in_a_slow_sensor_with_a_short_history_is_a_rise_and_stays_one(at):
+    x = sensor(6000, 0.99, at)
+    x[at:] += 3
+    alerts = run({"x": x}, domain="physical", window=60)
+    assert story(alerts) == [("firing", "drift", "x")]
+    assert alerts[0].summary.startswith("x rose") and alerts[0].record <= 4320
+
+
+def test_one_users_long_burst_is_no_alert_where_bursts_are_usual():
+    rng, n = np.random.default_rng(0), 40_000
+    user = np.repeat(np.arange(n), rng.geometric(0.4, n))[:n]
+    columns = {name: rng.normal(size=n)[user] + rng.normal(size=n) for name in "abc"}
+    columns["a"][30_000:30_100] = 2.5 + rng.normal(size=100)
+    columns["b"][36_000:] *= 1.5
+    assert story(run(columns, **COUNTED)) == [("firing", "drift", "b")]
+
+
+def test_spikes_are_called_spikes():
+    columns = normals(14_000)
+    columns["a"][10_000::50] += 30
+    alerts = run(columns, domain="physical", **COUNTED)
+    assert alerts and all(alert.summary.startswith("a has spikes: 2.0%") for alert in alerts)
+
+
 def test_one_record_a_window_is_quiet_with_heavy_tails_and_catches_a_shift():
     x = np.random.default_rng(0).standard_t(2, 2200)
     x[2000:] += 4
@@ -61,13 +86,27 @@ def test_seasons_are_learned_and_noon_at_night_is_an_alert():
     assert stream.snapshot().seasons == ("daily", "weekly")
 
 
-@pytest.mark.parametrize("window", ["5m", "1h"])
-def test_with_no_warmup_given_seasons_cost_few_alerts_and_then_none(window):
-    ts = times(22, 240)
+@pytest.mark.parametrize(("window", "first_day"), [("5m", 0), ("1h", 0), ("1h", 3.5), ("1h", 5.3)])
+def test_with_no_warmup_given_the_first_days_and_weekends_are_quiet(window, first_day):
+    ts = times(22, 240) + first_day * DAY
     settings = {"domain": "social", "time": "ts", "window": window, "false_alarm": "1y"}
-    alerts = firing(run({"ts": ts, "load": cycle(ts)}, **settings))
-    assert len(alerts) <= 2
-    assert all(alert.time.timestamp() < MONDAY + 14 * DAY for alert in alerts)
+    assert run({"ts": ts, "load": cycle(ts)}, **settings) == []
+
+
+@pytest.mark.parametrize(("shift", "day"), [(4, 7), (40, 5)])
+def test_a_change_on_the_first_saturday_is_found_on_monday_or_at_once_if_gross(shift, day):
+    ts = times(8, 100)
+    load = cycle(ts) + shift * (ts > MONDAY + 5.4 * DAY)
+    (alert,) = firing(run({"ts": ts, "load": load}, domain="social", **TIMED))
+    assert alert.summary.startswith("load rose") and (alert.time.timestamp() - MONDAY) // DAY == day
+
+
+@pytest.mark.parametrize("hour", [5, 13, 31])
+def test_a_step_is_found_in_a_field_whose_season_is_still_unknown(hour):
+    ts = times((hour + 2) / 24, 1200)
+    load = cycle(ts) + 25 * (ts > MONDAY + hour * HOUR)
+    (alert,) = firing(run({"ts": ts, "load": load}, time="ts"))
+    assert 0 < alert.time.timestamp() - MONDAY - hour * HOUR <= 900
 
 
 def test_a_daily_step_at_local_time_is_quiet_across_a_clock_change():
@@ -260,3 +299,11 @@ def test_a_shuffled_reference_is_quiet_on_a_slow_signal_and_still_sets_its_level
         return story(feed(stream, {"x": sensor(40_000, 0.995, seed=1) + offset}))
 
     assert alerts(0) == [] and alerts(3)[0] == ("firing", "drift", "x")
+
+
+@pytest.mark.parametrize("spread", [1, 0.5])
+def test_a_shuffled_reference_sets_the_spread_of_a_field_that_does_not_wander(spread):
+    stream, ts = start(domain="physical", reference="train.csv", **TIMED), times(3, 60)
+    stream.learn_from([batch_of(normals(20_000, seed=1, names="a"))])
+    alerts = feed(stream, {"ts": ts, "a": spread * normals(len(ts))["a"]})
+    assert [alert.summary[:13] for alert in firing(alerts)] == ["a varies less"] * (spread < 1)

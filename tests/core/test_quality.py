@@ -58,6 +58,20 @@ def test_values_out_of_a_declared_range_are_quality():
     assert alert.summary == "a has values that are out of range: 0% to 25% of records"
 
 
+@pytest.mark.parametrize("every", [1, 4, 50])
+def test_a_placeholder_is_quality_without_a_declared_range(every):
+    columns = normals(14_000)
+    columns["a"][10_000::every] = -999
+    (alert,) = firing(run(columns, **COUNTED))
+    assert alert.summary.startswith("a has values that are the placeholder -999")
+
+
+def test_a_field_that_moves_to_999_and_thereabouts_has_drifted():
+    latency = np.round(500 + 10 * normals(12_000)["a"])
+    latency[10_000:] += 500
+    assert story(run({"ms": latency}, **COUNTED)) == [("firing", "drift", "ms")]
+
+
 def test_a_field_that_changes_type_is_quality():
     stream = start(**COUNTED)
     feed(stream, normals(10_000))
@@ -75,6 +89,19 @@ def test_cents_for_euros_is_a_change_of_unit_wherever_it_begins(begins):
     alerts = run(columns, **COUNTED)
     assert story(alerts) == [("firing", "quality", "amount"), ("resolved", "quality", "amount")]
     assert "100 times too large" in alerts[0].summary and alerts[0].diagnosis == "broken_feed"
+
+
+@pytest.mark.parametrize("field", ["refund", "price"])
+def test_cents_for_euros_in_a_field_of_zeros_or_of_few_values(field):
+    rng, n = np.random.default_rng(0), 16_000
+    columns = {
+        "refund": rng.lognormal(4, 1, n) * (rng.random(n) < 0.1),
+        "price": rng.choice([1.5, 12, 40, 250], n, p=[0.4, 0.4, 0.15, 0.05]),
+    }
+    columns[field][10_050:14_000] *= 100
+    alerts = run(columns, **COUNTED)
+    assert story(alerts) == [("firing", "quality", field), ("resolved", "quality", field)]
+    assert "100 times too large" in alerts[0].summary
 
 
 def test_fahrenheit_for_celsius_is_a_change_of_unit():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from monitor.errors import UserError
-from tests.core.streams import feed, firing, run, start
+from tests.core.streams import HOUR, MONDAY, TIMED, feed, firing, run, start
 
 
 def pumps(n, count, signals=2, seed=0, weights=None):
@@ -50,12 +50,31 @@ def test_a_skewed_mix_is_reported_as_that():
     assert [change.name for change in alert.features] == ["pump"]
 
 
-@pytest.mark.parametrize("fault", [20.0, np.nan])
+@pytest.mark.parametrize("fault", [20.0, np.nan, -999])
 def test_a_stuck_or_dead_sensor_names_its_segment(fault):
     pump, columns = pumps(40_000, 20)
     columns["s0"][(pump == 7) & (np.arange(40_000) >= 30_000)] = fault
     alerts = firing(run(columns, **SETTINGS))
     assert [(alert.kind, alert.segment) for alert in alerts] == [("quality", "pump 7")]
+
+
+def test_a_stuck_segment_is_dated_from_its_first_equal_reading():
+    pump, columns = pumps(12_000, 20)
+    ts = MONDAY + 36.0 * np.arange(12_000)  # five readings of each pump an hour
+    columns["s0"][(pump == 7) & (ts >= MONDAY + 100 * HOUR)] = 149
+    (alert,) = firing(run(columns | {"ts": ts}, domain="physical", segment="pump", **TIMED))
+    assert alert.since.timestamp() == MONDAY + 100 * HOUR < alert.time.timestamp() - 2 * HOUR
+
+
+@pytest.mark.parametrize("begins", [30_000, 30_200, 30_470])
+def test_a_change_of_unit_in_one_segment_is_its_quality_incident_alone(begins):
+    pump, columns = pumps(42_000, 10)
+    columns["s0"][begins:36_200][pump[begins:36_200] == 7] *= 100
+    alerts = [alert for alert in run(columns, **SETTINGS) if alert.status != "updated"]
+    assert [(a.status, a.kind, a.segment) for a in alerts] == [
+        (status, "quality", "pump 7") for status in ("firing", "resolved")
+    ]
+    assert "100 times too large" in alerts[0].summary
 
 
 def test_a_sensor_that_stops_sending_names_its_segment():

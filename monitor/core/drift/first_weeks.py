@@ -1,8 +1,8 @@
 """Allows for a kind of day that a young baseline has hardly met: mostly, its first weekends.
 
 Where day differs from night, a weekend is likely to differ from a workday, and by no more. So much
-is not news on the first weekend, and a part of it on the second. Such days teach the season only, and
-not what is usual, so a change that outlasts them is found on the Monday.
+is not news on the first weekend, and a part of it on the second. Such days teach the season only,
+and not what is usual, so a change that outlasts them is found on the Monday.
 """
 
 from collections.abc import Sequence

@@ -107,7 +107,8 @@ def _weighted(days: Floats, distance: Floats, typical: Floats) -> tuple[Floats, 
     usual, left_out = np.empty(days.shape[1:], np.float32), np.empty(days.shape, np.float32)
     weight, part = np.empty(len(days)), np.empty(len(days))
     for s, c in np.ndindex(usual.shape):
-        per, total, mass = (typical[c] > 0) / max(ODD_DAY * typical[c], 1e-6), 0.0, 0.0
+        per = 1 / max(ODD_DAY * float(typical[c]), 1e-6) if typical[c] > 0 else 0.0
+        total = mass = 0.0
         for d in range(len(days)):
             weight[d] = part[d] = 0.0
             if not np.isnan(days[d, s, c]):

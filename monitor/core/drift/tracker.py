@@ -90,7 +90,7 @@ class Tracker(msgspec.Struct, dict=True):
     def learn(self, reading: Reading, time: float, rules: Rules) -> None:
         if not self.windows:
             self.first_days = FirstDays.of(rules)
-        if self.first_days and self.fit is None:
+        if self.first_days:
             self.first_days.note(reading)
         self.past.learn(reading, time, rules)
 
@@ -208,8 +208,10 @@ class Tracker(msgspec.Struct, dict=True):
         self.channels, self.state, self.river = list(channels), picked(self.state, which, 0), None
         self.anchor = self.anchor.rechannel(which)
         self.past.rechannel(which)
-        for young in filter(None, (self.first_days, self.first_weeks)):
-            young.rechannel(which)
+        if self.first_days:
+            self.first_days.rechannel(which)
+        if self.first_weeks:
+            self.first_weeks.rechannel(which)
         if self.fit:
             self.fit = Fit(*[picked(part, which, 0) for part in msgspec.structs.astuple(self.fit)])
         self.__dict__.clear()

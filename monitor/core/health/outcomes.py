@@ -37,7 +37,7 @@ def answers(frame: pl.DataFrame, settings: StreamSettings) -> pl.DataFrame:
 def column_of(frame: pl.DataFrame, name: str | None) -> pl.Series:
     if name is not None and name in frame:
         return frame[name]
-    return pl.Series(dtype=pl.String).clear(frame.height)
+    return pl.Series([None], dtype=pl.String).new_from_index(0, frame.height)
 
 
 def spelled(text: str) -> str | None:

@@ -193,18 +193,19 @@ def _numbers(column: pl.Series) -> Floats:
 
 def _coded(*columns: pl.Series) -> tuple[tuple[str, ...], Ints]:
     """The columns' classes in order, and each value's place among them, or -1 for none."""
-    text = pl.concat([as_text(column) for column in columns])
-    written = text.drop_nulls().unique()
-    if len(written) > MOST_CLASSES:
-        counts = text.drop_nulls().alias("name").value_counts().sort("count", "name")
-        written = counts["name"][-MOST_CLASSES:].append(pl.Series([POOLED])).unique()
-        text = text.set(text.is_not_null() & ~text.is_in(written.to_list()), POOLED)
-    names = [spelled(each) for each in written]
+    text = as_text(columns[0]) if len(columns) == 1 else pl.concat(map(as_text, columns))
+    if text.null_count() == len(text):
+        return (), np.full(len(text), -1)
+    _, first, which, counts = np.unique(text.hash().to_numpy(), True, True, True)
+    written = text.gather(first).to_list()
+    ranked = sorted(
+        (n, it) for n, it in zip(counts.tolist(), written, strict=True) if it is not None
+    )
+    spelling = {it: spelled(it) for _, it in ranked[-MOST_CLASSES:]} | {None: None}
+    names = [spelling.get(each, POOLED) for each in written]
     classes = sorted({name for name in names if name is not None})
     place = {name: i for i, name in enumerate(classes)}
-    places = np.array([*(-1 if name is None else place[name] for name in names), -1])
-    codes = text.cast(pl.Enum(written)).to_physical().to_numpy()
-    return tuple(classes), places[np.nan_to_num(codes, nan=-1).astype(np.int64)]
+    return tuple(classes), np.array([-1 if name is None else place[name] for name in names])[which]
 
 
 def _pooled(names: tuple[str, ...], lines: Floats) -> tuple[tuple[str, ...], Floats]:

@@ -3,14 +3,13 @@ segments."""
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
-from statistics import NormalDist
 
 import msgspec
 import numpy as np
 
 from monitor.config.stream import StreamSettings
 from monitor.core.arrays import Floats, Ints, Mask, Words
-from monitor.core.drift import numbers, robust
+from monitor.core.drift import numbers
 from monitor.core.drift.channels import Reading, Rules, read
 from monitor.core.drift.gauge import LONG_MEMORY, Gauge
 from monitor.core.drift.leaps import Leaps
@@ -18,15 +17,12 @@ from monitor.core.drift.tracker import Alarm, Tracker
 from monitor.core.drift.whole import NOVELTY, WHOLE, novel_run, read_whole
 from monitor.core.judging.recent import rows_of
 from monitor.core.judging.segments import Segments
-from monitor.core.quality.units import Suspect
 from monitor.core.rows import Rows
 from monitor.core.schema import Schema
 from monitor.core.summarising.windows import Window
 
 GROSS = 0.7  # the effect of a fault that does not wait for its window to close
 SOME = 0.2  # a share of faulty records too small for that
-BELL = np.array([NormalDist().inv_cdf(k / 40) for k in range(1, 40)])  # scores, as they are spread
-JOLT = 5.0  # standard errors
 WANDERING = 0.5  # of the reference's variance
 NEGLIGIBLE = 0.005  # the share of a window that cannot move its reading
 
@@ -50,7 +46,7 @@ class Baseline(msgspec.Struct, dict=True):
         """Take a window of the warm-up. `own`: the gauge was made from it."""
         rules, rows = Rules.of(settings), window.summary.sample
         self._admit(rows, settings, own)
-        judged, group = self._judged(rows, own)
+        judged, group = self.judged(rows, own)
         values = self.gauge.measure(judged, own=own, remember=True)
         self.tracker.learn(self._reading(values, window), window.local, rules)
         if self.leaps:
@@ -69,7 +65,7 @@ class Baseline(msgspec.Struct, dict=True):
         With `apart`, novel records are an incident of their own, and are left out."""
         rules, rows, masked = Rules.of(settings), window.summary.sample, self.drift_of(broken)
         self._admit(rows, settings)
-        judged, group = self._judged(rows[~rows.novel] if apart else rows)
+        judged, group = self.judged(rows[~rows.novel] if apart else rows)
         values = self.gauge.measure(judged, remember=True, calm=calm)
         if self.segments:
             if self.segments.gather(values, group, self.gauge, masked):
@@ -116,38 +112,19 @@ class Baseline(msgspec.Struct, dict=True):
         absent = len(rows) - rows.present(self.gauge.schema).sum(axis=0).min(initial=len(rows))
         if absent <= SOME * len(rows) and sum(summary.refused.values()) <= SOME * summary.records:
             return []
-        faults = read(self.gauge.faults(rows))
+        faults = read(self.gauge.faults(rows).astype(float))
         drifts = np.zeros((len(faults), len(self.gauge.channels) - faults.shape[1]))
         reading = np.hstack([drifts, faults, read_whole(window)])
         alarms = self.tracker.peek(reading, window.local, Rules.of(settings))
         return [a for a in alarms if a.channel.kind == "quality" and a.effect >= GROSS]
 
     def measure(self, rows: Rows) -> Floats:
-        return self.gauge.measure(self._judged(rows)[0])
+        return self.gauge.measure(self.judged(rows)[0])
 
-    def jolt(self, time: float, name: str, rows: Rows) -> Floats | None:
-        """What a number's values should be like now, if those of the rows are far from it."""
-        fit, ruler = self.tracker.fit, self.gauge.rulers[name]
-        c = self.gauge.location(name)
-        scores = ruler.score(self._judged(rows)[0].numbers[:, self.gauge.schema.places[name]])
-        if fit is None or not fit.ready[c] or not (n := float(robust.count(scores))):
-            return None
-        sd = np.sqrt(fit.within[c] / n + fit.between[c]) * fit.sd[0, c]
-        if abs(robust.mean(scores) - fit.expected(time)[c]) < max(JOLT * sd, 1):
-            return None
-        return self._usual(name, time)
-
-    def suspect(self, alarm: Alarm, windows: Sequence[Window]) -> Suspect:
-        """A number's values since the onset of its alarm, beside what they should be like."""
-        name, segment, rows = alarm.channel.field, alarm.channel.segment, rows_of(windows)
-        j = self.gauge.schema.places[name]
-        if self.segments is None or segment is None:
-            usual = self._usual(name, windows[-1].local)
-            return Suspect(None, name, alarm.age, rows.numbers[:, j], usual)
-        g = self.segments.names.index(segment)
-        shape = self.gauge.rulers[name].value(BELL)
-        usual = self.segments.centre[g, j] + self.segments.scale[g, j] * shape
-        return Suspect(segment, name, alarm.age, rows.numbers[self.group(rows) == g, j], usual)
+    def judged(self, rows: Rows, own: bool = False) -> tuple[Rows, Ints]:
+        """The rows on their segments' centres and scales, and their places in `names`."""
+        group = self.group(rows)
+        return self.segments.standardised(rows, group, own) if self.segments else rows, group
 
     def accept(
         self, windows: Sequence[Window], settings: StreamSettings, kinds: set[str], broken: set[str]
@@ -157,7 +134,7 @@ class Baseline(msgspec.Struct, dict=True):
         rules, alarms = Rules.of(settings), self.tracker.alarms(windows[-1].local)
         alarmed = {alarm.channel.field for alarm in alarms if alarm.channel.kind in kinds}
         faulty = {alarm.channel.field for alarm in alarms if alarm.channel.kind == "quality"}
-        remade = self.gauge.outgrown(self._judged(rows_of(windows))[0], alarmed)
+        remade = self.gauge.outgrown(self.judged(rows_of(windows))[0], alarmed)
         accepted = np.array([channel.kind in kinds for channel in self.tracker.channels])
         self.tracker.accept(rules, len(windows), accepted)
         self.tracker.clear([self.tracker.channels.index(NOVELTY)])  # its model is made anew
@@ -172,9 +149,9 @@ class Baseline(msgspec.Struct, dict=True):
         self._make(names, windows)
         theirs = np.isin(self._fields[0], [*names])
         for window in windows:
-            values = self.gauge.measure(self._judged(window.summary.sample)[0], own=True)
+            values = self.gauge.measure(self.judged(window.summary.sample)[0], own=True)
             reading = self._reading(values, window) * theirs
-            self.tracker.learn(reading, window.local, Rules.of(settings))
+            self.tracker.past.learn(reading, window.local, Rules.of(settings))
         self.tracker.refit(Rules.of(settings))
 
     def allow_wandering(self, rows: Rows) -> None:
@@ -243,17 +220,9 @@ class Baseline(msgspec.Struct, dict=True):
             return rows
         return rows[~np.isin(self.segments.names, segments)[self.group(rows)]]
 
-    def _usual(self, name: str, time: float) -> Floats:
-        """A number's baseline, scaled to its season."""
-        fit, c, usual = self.tracker.fit, self.gauge.location(name), self.gauge.references[name]
-        if fit is None or not fit.season[c] or self.segments or usual[0] < 0:
-            return usual
-        now, median = self.gauge.rulers[name].value(fit.expected(time)[c]), np.median(usual)
-        return usual * (now / median if median else 1)
-
     def _make(self, names: Collection[str], windows: Sequence[Window]) -> None:
         if parts := [window.summary.sample for window in windows if len(window.summary.sample)]:
-            scaled = self._judged(Rows.join(parts), own=True)[0].numbers
+            scaled = self.judged(Rows.join(parts), own=True)[0].numbers
             self.gauge = self.gauge.made(names, parts, scaled)
         self._rechannel(names)
 
@@ -270,10 +239,6 @@ class Baseline(msgspec.Struct, dict=True):
     def _admit(self, rows: Rows, settings: StreamSettings, own: bool = False) -> None:
         if self.segments:
             self.segments.take(rows, self.gauge, settings.max_segments, own)
-
-    def _judged(self, rows: Rows, own: bool = False) -> tuple[Rows, Ints]:
-        group = self.group(rows)
-        return self.segments.standardised(rows, group, own) if self.segments else rows, group
 
     def _leave_out(self, odd: dict[str, Ints], rows: Rows, group: Ints, values: Floats) -> None:
         """Keep the few segments that stand out in a field from the stream's reading of it."""

@@ -1,7 +1,5 @@
 """Takes a stream's closed windows one by one, and says what is wrong."""
 
-from functools import partial
-
 import msgspec
 from msgspec.structs import replace
 
@@ -9,12 +7,12 @@ from monitor.config.stream import StreamSettings
 from monitor.core import health
 from monitor.core.alerts import Alert
 from monitor.core.drift.first_weeks import may_pass
-from monitor.core.drift.tracker import Alarm
 from monitor.core.findings import Finding
 from monitor.core.judging import blame, recent, views
 from monitor.core.judging.baseline import GROSS, Baseline
 from monitor.core.judging.contest import Contest
 from monitor.core.judging.diagnosis import diagnose
+from monitor.core.judging.faults import Faults
 from monitor.core.judging.incidents import Incidents, Mark, Moment
 from monitor.core.judging.normal import Normal
 from monitor.core.judging.timeline import Timeline
@@ -23,8 +21,6 @@ from monitor.core.quality import placeholders
 from monitor.core.quality.newcomers import Newcomers
 from monitor.core.quality.rejects import unreadable
 from monitor.core.quality.silence import Silence, no_data
-from monitor.core.quality.stuck import LEAST_RUN_OUTSIDE, Stuck
-from monitor.core.quality.units import Units
 from monitor.core.schema import Schema
 from monitor.core.snapshot import Histogram
 from monitor.core.summarising.windows import Window
@@ -43,10 +39,9 @@ class Judge(msgspec.Struct):
     timeline: Timeline = msgspec.field(default_factory=Timeline)
     incidents: Incidents = msgspec.field(default_factory=Incidents)
     model: health.Health = msgspec.field(default_factory=health.Health)
-    units: Units = msgspec.field(default_factory=Units)
+    faults: Faults = msgspec.field(default_factory=Faults)
     silence: Silence = msgspec.field(default_factory=Silence)
     newcomers: Newcomers = msgspec.field(default_factory=Newcomers)
-    mending: list[str] = []  # fields that were broken in the last window
     mutes: dict[str, float] = {}
     evidence: dict[str, dict[str, Histogram]] = {}
 
@@ -87,30 +82,21 @@ class Judge(msgspec.Struct):
         normal, schema, summary = self.normal, self.normal.schema, window.summary
         normal.follow_runs(summary.sample, judging=True)
         normal.meet_stream(self.windows)
-        self._follow_units(self.units, window, baseline)
-        if self.units.local:
-            group = baseline.group(summary.sample)
-            rows = self.units.follow_segments(summary.sample, schema, group, baseline.names)
-            window = replace(window, summary=replace(summary, sample=rows))
-        faults = self._faults(baseline, normal.stuck, self.units, settings)
-        # A window in which a fault begins or ends is part broken too.
-        broken = [fault.field for fault in faults if fault.segment is None]
-        masked, self.mending = {*broken, *self.mending, *self.units.doubts}, broken
-        if broken:
-            baseline.tracker.clear(baseline.drift_of(broken))
+        window = self.faults.follow(window, baseline)
+        faults = self.faults.findings(baseline, normal.stuck, settings.label)
+        masked = self.faults.mask(faults, baseline)
         absent = settings.ordered and normal.absence.suspected
         if settings.segment and (self.mutes or absent):
             masked.add(settings.segment)  # the mix lacks them
 
         apart = bool(self.incidents.of("novelty")) and not self.incidents.of("drift")
         reading = baseline.step(window, settings, masked, self._calm, apart)
-        alarms = baseline.alarms(
-            window.local, normal.stuck.suspects(schema.numbers, baseline.names)
-        )
-        if converted := self._converted(alarms, baseline):
-            alarms = [a for a in alarms if not a.is_drift_of(converted)]
+        frozen = normal.stuck.suspects(schema.numbers, baseline.names)
+        alarms = baseline.alarms(window.local, frozen)
+        if converted := self.faults.converted(alarms, baseline, self.windows, self.incidents):
+            alarms = [alarm for alarm in alarms if not alarm.is_drift_of(converted)]
             masked |= {name for _, name in converted}
-            faults = self._faults(baseline, normal.stuck, self.units, settings)
+            faults = self.faults.findings(baseline, normal.stuck, settings.label)
         faults += normal.absence.findings(baseline.names) if absent else []
         found: list[Finding] = []
         if normal.learner:
@@ -131,22 +117,6 @@ class Judge(msgspec.Struct):
             normal.keep_first_time(window, settings)
         return alerts
 
-    def _converted(self, alarms: list[Alarm], baseline: Baseline) -> set[tuple[str | None, str]]:
-        """The segments and numbers whose new drift is, or may yet prove, a change of unit."""
-        new = {}
-        for alarm in alarms:
-            segment, name = alarm.channel.segment, alarm.channel.field
-            known = self.incidents.of("drift", segment)
-            told = name in (known.told if known else ()) or name in self.units.drifting
-            if alarm.channel.change in ("location", "spread", "tails") and not (
-                told or alarm.fading
-            ):
-                new[segment, name] = baseline.suspect(alarm, self.windows[-alarm.age :])
-        converted = self.units.examine(new.values())
-        if converted:
-            baseline.forget(converted - {*self.units.deferred})
-        return converted
-
     def _with_concept(
         self, found: list[Finding], doubtful: bool, window: Window, settings: StreamSettings
     ) -> list[Finding]:
@@ -165,29 +135,13 @@ class Judge(msgspec.Struct):
         """Look at the latest part of an open window, for gross faults only."""
         window, found = self._heard(window), unreadable(window.summary)
         if baseline := self.baseline:
-            rows, stuck, units = window.summary.sample, None, self.units.copy()
-            if rows.runs.max(initial=0) >= LEAST_RUN_OUTSIDE:
-                stuck = self.normal.stuck.peek(rows, baseline.group(rows))
-            self._follow_units(units, window, baseline)
-            found = self._faults(baseline, stuck, units, settings)
+            found = self.faults.peek(window, baseline, self.normal.stuck, settings.label)
             found += blame.findings(baseline.peek(window, settings), baseline, [window])
         if not found:
             return []
         start = replace(self.timeline.now, time=window.start)
         end = replace(self.timeline.after(window), record=record)
         return self._tell(found, settings, (start, end))
-
-    def _follow_units(self, units: Units, window: Window, baseline: Baseline) -> None:
-        jolt = partial(baseline.jolt, window.local)
-        units.follow(window.summary.sample, self.normal.schema, baseline.gauge.ends, jolt)
-
-    def _faults(
-        self, baseline: Baseline, stuck: Stuck | None, units: Units, settings: StreamSettings
-    ) -> list[Finding]:
-        schema = self.normal.schema
-        frozen = stuck.findings(schema.numbers, baseline.names) if stuck else []
-        # Labels that are all one class for a while are no fault.
-        return units.findings(schema) + [it for it in frozen if it.field != settings.label]
 
     def _concept(
         self, tally: health.Tally, window: Window, settings: StreamSettings
@@ -203,7 +157,7 @@ class Judge(msgspec.Struct):
     def conform(self, schema: Schema, settings: StreamSettings) -> None:
         if schema is not self.normal.schema:
             self.windows = recent.conformed(self.windows, self.normal.schema, schema)
-            self.units = self.units.kept_for(schema)
+            self.faults.units = self.faults.units.kept_for(schema)
             self.normal.conform(schema, self.windows, settings)
 
     def _tell(
@@ -275,13 +229,13 @@ class Judge(msgspec.Struct):
         if whole.keys() - {"concept"} and self.windows:
             windows = self.windows[-max(whole.values()) :]
             windows = windows[len(windows) > 2 :]  # the first is part old, part new
-            converted = {*self.units.faults} if "quality" in whole else set()
+            converted = {*self.faults.units.faults} if "quality" in whole else set()
             baseline.accept(windows, settings, {*whole}, converted)
             normal.rescore(windows, settings)
         if any(alert.kind == "quality" for alert in ended):
             normal.stuck.accept()
             normal.absence.accept()
-            self.units, self.mending = Units(), []
+            self.faults = Faults()
         self.model.accept()
         if baseline.segments and (names := [alert.segment for alert in ended if alert.segment]):
             baseline.segments.restart(names, baseline.gauge)

@@ -1,21 +1,23 @@
 """Each field as metrics and pages show it."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from monitor.core.alerts import Alert
 from monitor.core.arrays import Floats
+from monitor.core.drift import robust
+from monitor.core.drift.distances import shares_between
 from monitor.core.drift.explain import category_shares, distances_of
 from monitor.core.drift.gauge import Gauge
-from monitor.core.findings import amount
 from monitor.core.judging import recent
 from monitor.core.judging.baseline import Baseline
 from monitor.core.rows import Rows
 from monitor.core.schema import Field, Schema
 from monitor.core.snapshot import FieldView, Histogram
 from monitor.core.summarising.inference import TYPES
-from monitor.core.summarising.summary import COUNT, HIGH, INVALID, LOW, MEAN, SQUARES, Summary
+from monitor.core.summarising.summary import COUNT, HIGH, INVALID, LOW, MEAN, SQUARES
 from monitor.core.summarising.windows import Window
 
 BINS = 24
@@ -34,12 +36,12 @@ def fields(
     last, lately = windows[-1].summary, recent.latest(windows, LEAST_ROWS)
     drift: dict[str, float] = {}
     if baseline:
-        for channel, evidence in zip(
-            baseline.tracker.channels, baseline.tracker.evidence, strict=True
-        ):
-            if channel.kind == "drift":
-                drift[channel.field] = max(drift.get(channel.field, 0.0), float(evidence))
+        tracker = baseline.tracker
+        for channel, evidence in zip(tracker.channels, tracker.evidence.tolist(), strict=True):
+            if channel.kind == "drift" and evidence > drift.get(channel.field, 0.0):
+                drift[channel.field] = evidence
     present = last.sample.present(schema).sum(axis=0) * last.accepted / max(len(last.sample), 1)
+    quantiles = robust.quantiles(last.sample.numbers, [*QUANTILES.values()]).T.tolist()
     views = []
     for (kind, field), estimate in zip(typed, present, strict=True):
         j, count, invalid = schema.places[field.name], round(estimate), 0
@@ -55,7 +57,9 @@ def fields(
                 count,
                 last.accepted - count - invalid,
                 invalid,
-                _stats(last, j) if shown and kind == "number" else {},
+                _stats(last.moments[:, j].tolist(), quantiles[j])
+                if shown and kind == "number"
+                else {},
                 _top(last.sample, j) if shown and kind == "category" else {},
                 drift.get(field.name, 0.0),
                 distances_of(baseline.gauge, field.name, lately) if baseline else {},
@@ -65,18 +69,16 @@ def fields(
     return tuple(views)
 
 
-def _stats(summary: Summary, j: int) -> dict[str, float]:
-    moments, values = summary.moments[:, j], _sorted(summary.sample.numbers[:, j])
+def _stats(moments: list[float], quantiles: list[float]) -> dict[str, float]:
     exact = {
         "mean": moments[MEAN],
         "variance": moments[SQUARES] / max(moments[COUNT] - 1, 1),
         "min": moments[LOW],
         "max": moments[HIGH],
     }
-    if len(values):
-        places = np.array(list(QUANTILES.values())) * (len(values) - 1)
-        exact |= zip(QUANTILES, np.interp(places, np.arange(len(values)), values), strict=True)
-    return {name: float(value) for name, value in exact.items()}
+    return (
+        exact if math.isnan(quantiles[0]) else exact | dict(zip(QUANTILES, quantiles, strict=True))
+    )
 
 
 def _top(rows: Rows, j: int) -> dict[str, float]:
@@ -130,18 +132,19 @@ def _bins(gauge: Gauge, name: str, rows: Rows) -> Histogram | None:
         return None
     low = min(values[len(values) // 100] for values in both)
     high = max(values[-1 - len(values) // 100] for values in both)
-    edges = np.linspace(low, high, BINS + 1 if high > low else 2)
-    before, after = (
-        tuple(
-            (np.diff(np.searchsorted(v, edges[1:-1]), prepend=0, append=len(v)) / len(v)).tolist()
-        )
-        for v in both
-    )
-    width = (edges[1] - edges[0]) * 2
-    labels = tuple(
-        amount(middle, middle + width) for middle in ((edges[1:] + edges[:-1]) / 2).tolist()
-    )
-    return Histogram(labels, before, after)
+    bins = BINS if high > low else 1
+    width = float(high - low) / bins
+    edges = low + width * np.arange(1, bins + 1)
+    before, after = (tuple(shares_between(edges[:-1], values).tolist()) for values in both)
+    return Histogram(_labels((edges - width / 2).tolist(), width), before, after)
+
+
+def _labels(middles: list[float], width: float) -> tuple[str, ...]:
+    """With as many decimals as tell neighbours apart."""
+    if not 1e-6 < width < 1e10:
+        return tuple(f"{middle:.6g}" for middle in middles)
+    style = f"z,.{max(0, 1 - math.floor(math.log10(2 * width)))}f"
+    return tuple([format(middle, style) for middle in middles])
 
 
 def _sorted(values: Floats) -> Floats:

@@ -31,7 +31,8 @@ def conversion_of(values: Floats, usual: Floats) -> str | None:
     signed = 0.1 < np.mean(usual < 0) < 0.9  # then a shift would look like a factor
     if signed and abs(np.mean(values < 0) - np.mean(usual < 0)) > 0.2:
         return None
-    if np.ptp(now) > 2.5 * spread + 0.01:
+    narrower = len(values) >= LEAST_FOR_OFFSET and 2.5 * np.ptp(now) + 0.01 < spread
+    if narrower or np.ptp(now) > 2.5 * spread + 0.01 or abs(move) < spread:
         return None
     error, costs = spread / np.sqrt(len(values)), {}
     for name, (factor, offset) in CONVERSIONS.items():

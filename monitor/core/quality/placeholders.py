@@ -14,8 +14,8 @@ FIRST_FAULT = OUT_OF_RANGE + 1  # in `Rows.faults`, each placeholder has a numbe
 
 
 def marked(summary: Summary, reach: Floats) -> Summary:
-    """The summary with its sample's placeholders made invalid. A value is one only outside
-    `reach`, which has a low and a high end for each number, and if it is most of what lies there."""
+    """The summary with its sample's placeholders made invalid. They must be most of the values
+    outside `reach`, which has a low and a high end for each number."""
     beyond = (summary.moments[LOW] < reach[0]) | (summary.moments[HIGH] > reach[1])
     rows = summary.sample
     for j in np.flatnonzero(beyond).tolist():

@@ -1,5 +1,6 @@
 """A sensor is stuck when it repeats itself for far longer than it is wont to."""
 
+from collections.abc import Callable
 from functools import partial
 
 import msgspec
@@ -42,9 +43,12 @@ class Stuck(msgspec.Struct):
         self.windows += 1
         _follow(self.signals, rows.numbers, rows.runs, group, judging, self.windows)
 
-    def peek(self, rows: Rows, group: Ints) -> "Stuck":
+    def peek(self, rows: Rows, group: Callable[[Rows], Ints]) -> "Stuck | None":
+        """A copy that has followed these rows too, if any of them could be stuck."""
+        if rows.runs.max(initial=0) < LEAST_RUN_OUTSIDE:
+            return None
         copy = Stuck(self.signals.copy(), self.windows)
-        copy.follow(rows, group, judging=True)
+        copy.follow(rows, group(rows), judging=True)
         return copy
 
     def findings(self, fields: tuple[Field, ...], segments: list[str | None]) -> list[Finding]:
