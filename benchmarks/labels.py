@@ -1,6 +1,6 @@
 """Memory and speed of the late-label join with millions of predictions waiting.
 
-    python benchmarks/labels.py [PENDING]
+    python -m benchmarks.labels [PENDING]
 
 It runs the real engine, join and state store. Ids are random, labels come in random order, and a
 checkpoint is written after every 50,000 records.
