@@ -50,6 +50,12 @@ class FirstWeeks(msgspec.Struct):
         if "" in rhythmic:
             named = np.array([bool(channel.field) for channel in channels])
             allowance = np.maximum(allowance, PEOPLE * np.sqrt(fit.variance) * named)
+        if rest >= FIRST and not parts[0]:  # no more than the first weekend turned out to differ
+            seen = history[is_weekend(history.time)]
+            midweek = np.array([fit.expected(2 * DAY + time % DAY) for time in seen.time])
+            allowance = np.minimum(
+                allowance, robust.mean(np.abs(seen.mean - midweek)) / SECOND_PART
+            )
         return cls(parts, allowance * np.array([channel.kind != "quality" for channel in channels]))
 
     def part(self, time: float) -> float:

@@ -31,5 +31,7 @@ def stormy(scores: Floats, window: Ints) -> Mask:
     apart = np.abs(scores - np.repeat(np.add.reduceat(scores, starts) / sizes, sizes[:, 0], axis=0))
     spreads = np.add.reduceat(apart, starts) / sizes
     low, middle, high = robust.quantiles(spreads, (0.16, 0.5, 0.84))
-    chance = apart.var(axis=0) * np.mean(1 / sizes)
+    # Where values are skewed, chance also moves the spread by way of the window's mean.
+    lean = np.mean(np.sign(scores.mean(axis=0) - scores), axis=0)
+    chance = (apart + lean * scores).var(axis=0) * np.mean(1 / sizes)
     return np.asarray(((high - low) / 2) ** 2 > (STORMY * middle) ** 2 + 3 * chance)
