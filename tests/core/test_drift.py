@@ -282,6 +282,14 @@ def test_the_first_mornings_are_quiet_and_a_step_among_them_is_not(seed):
     assert alert.features[0].name == "a" and 30 * HOUR < alert.time.timestamp() - ts[0] < 32 * HOUR
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_first_mornings_rise_in_volume_is_quiet(seed):
+    ts = times(1, 2000, seed)
+    busy = 0.5 + 0.45 * np.sin(2 * np.pi * (ts % DAY / DAY - 0.3))
+    ts = ts[np.random.default_rng(seed + 9).random(len(ts)) < busy]
+    assert run({"ts": ts, **normals(len(ts), seed, "a")}, time="ts") == []
+
+
 def test_a_valves_other_state_is_learned_from_its_first_showing():
     n = 40_000
     valve = np.cumsum(np.random.default_rng(0).random(n) < 0.001) % 2 == 1

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 from monitor.core.health import ledger
+from monitor.errors import UserError
 from tests.health.models import (
     PER_HOUR,
     SETTINGS,
@@ -89,6 +90,14 @@ def test_coverage_is_reported_and_so_is_its_end():
     assert not feed(late, records, labels)
     assert late.snapshot().performance[0].label_coverage == 0
     assert any("Labels have all but stopped" in note for note in late.snapshot().notes)
+
+
+@pytest.mark.parametrize(("rows", "words"), [(0, "no records"), (50, "empty in every record")])
+def test_labels_that_say_nothing_are_refused(rows, words):
+    frame = classifier(2)
+    records, labels = split(frame, np.ones(frame.height))
+    with pytest.raises(UserError, match=words):
+        feed(start(), records, labels[:rows].with_columns(label=pl.lit(None, pl.String)))
 
 
 def test_an_input_shift_is_not_called_harmless_before_its_labels_come():

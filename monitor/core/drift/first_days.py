@@ -16,6 +16,7 @@ from monitor.core.drift.fit import Fit
 from monitor.core.drift.seasons import DAY, HOUR
 
 FIRST_DAYS = 2 * DAY
+LEVELS = ("location", "share", "volume")  # the channels that show a field to be on the move
 LONGEST_WINDOW = 1800  # seconds; twenty longer windows have seen most of a day
 LOOK_BACK, LEAST_LOOK = 48, 16  # windows
 STEP = 5.0  # times what a moving field has lately moved in as long
@@ -38,7 +39,7 @@ class FirstDays(msgspec.Struct):
     def review(self, fit: Fit, channels: Sequence[Channel]) -> None:
         """A field may be on the move without ever surprising its fit."""
         found = (channels[c] for c in np.flatnonzero(fit.wanders).tolist())
-        self.moving |= {c.field for c in found if c.change == "location" and not c.segment}
+        self.moving |= {c.field for c in found if c.change in LEVELS and not c.segment}
 
     def excuse(
         self, raised: Mask, stirring: Mask, channels: Sequence[Channel], window: float
@@ -46,9 +47,10 @@ class FirstDays(msgspec.Struct):
         """Take back the alarms that the time of day could account for."""
         for c in np.flatnonzero(stirring).tolist():
             channel = channels[c]
-            first = channel.change == "location" and channel.field not in self.moving
+            moving = channel.kind == "drift" and channel.field in self.moving
+            first = channel.change in LEVELS and not moving
             asked = channel.kind in ("drift", "novelty") and (raised[c] or first)
-            if asked and _is_gradual(np.array([line[c] for line in self.means]), window):
+            if asked and _is_gradual(np.array([line[c] for line in self.means]), window, moving):
                 raised[c] = False
                 self.moving |= {channel.field} if first and channel.segment is None else set()
         for c in np.flatnonzero(raised).tolist():  # a moving field stretches its ruler
@@ -71,8 +73,9 @@ class FirstDays(msgspec.Struct):
         self.means = [picked(line, which, np.nan) for line in self.means]
 
 
-def _is_gradual(values: Floats, window: float) -> bool:
-    """Whether a channel's latest windows lie on a smooth curve, as far as one can tell."""
+def _is_gradual(values: Floats, window: float, moving: bool) -> bool:
+    """Whether a channel's latest windows lie on a smooth curve, as far as one can tell.
+    Where its field is known to be `moving`, a step must stand out from the curve itself."""
     y = values[~np.isnan(values)].astype(np.float64)
     if len(y) < 8:
         return False
@@ -85,7 +88,7 @@ def _is_gradual(values: Floats, window: float) -> bool:
     # A ramp that began less than an hour ago is no time of day.
     ramp = _error(y, level, np.maximum(since[:, : max(len(y) - int(HOUR // window) - 2, 1)], 0))
     noise = min(step, step_on_curve, ramp) / (len(y) - 4) + 1e-12
-    plain = min(on_curve, ramp) - step > INSTEAD * noise
+    plain = not moving and min(on_curve, ramp) - step > INSTEAD * noise
     return not (plain or on_curve - step_on_curve > BESIDES * noise)
 
 

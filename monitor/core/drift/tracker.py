@@ -191,7 +191,7 @@ class Tracker(msgspec.Struct, dict=True):
             return
         moved = (self.evidence >= 0.5) & (True if which is None else which)
         later = self.past.adopt_incident(moved, windows, rules)
-        self.river = self.first_days = None
+        self.river = None
         self.clear(moved)
         self.anchor.lift(moved)
         self.refit(rules)  # it may have been held at its anchor, away from its history
