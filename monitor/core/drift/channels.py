@@ -62,7 +62,7 @@ def read(values: Floats) -> Reading:
 
 def read_groups(values: Floats, group: Ints, groups: int) -> Floats:
     """A reading for each group of records, along the middle axis. Group -1 is left out."""
-    return _power_sums(np.ascontiguousarray(values, np.float64), group, groups)
+    return _power_sums(np.ascontiguousarray(values, np.float32), group, groups)
 
 
 def means(reading: Reading) -> Floats:
@@ -80,7 +80,7 @@ def _power_sums(values: Floats, group: Ints, groups: int) -> Floats:
         line = values[i]
         for c in range(len(line)):
             known = line[c] == line[c]
-            x = line[c] if known else 0.0
+            x = np.float64(line[c]) if known else 0.0
             n[c] += known
             first[c] += x
             second[c] += x * x

@@ -212,7 +212,7 @@ class Gauge(msgspec.Struct, frozen=True, dict=True):
         self, rows: Rows, *, own: bool = False, remember: bool = False, calm: bool = True
     ) -> Floats:
         """`own`: the parts were made from these rows. `remember`: they are the next window."""
-        schema, out = self.schema, np.empty((len(rows), len(self.channels)))
+        schema, out = self.schema, np.empty((len(rows), len(self.channels)), np.float32)
         columns, stacked, tails, slow, pairs = self._numbers
         values = np.ascontiguousarray(rows.numbers[:, columns])
         numbers.measure(values, numbers.score_all(values, stacked), tails, slow, pairs, out)
