@@ -290,6 +290,13 @@ def test_the_first_mornings_rise_in_volume_is_quiet(seed):
     assert run({"ts": ts, **normals(len(ts), seed, "a")}, time="ts") == []
 
 
+def test_a_change_accepted_on_the_first_day_leaves_the_daily_season_to_be_learned():
+    ts = times(4.5, 600)
+    columns = {"ts": ts, "load": cycle(ts), **normals(len(ts), names="a")}
+    columns["a"][ts >= MONDAY + 3 * HOUR] += 1
+    assert story(run(columns, time="ts")) == [("firing", "drift", "a"), ("resolved", "drift", "a")]
+
+
 def test_a_valves_other_state_is_learned_from_its_first_showing():
     n = 40_000
     valve = np.cumsum(np.random.default_rng(0).random(n) < 0.001) % 2 == 1

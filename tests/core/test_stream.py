@@ -1,6 +1,7 @@
 """Windows, stages, saved state, and the laws that hold however records are cut into batches."""
 
 import itertools
+import re
 
 import msgspec
 import numpy as np
@@ -230,7 +231,7 @@ def test_a_sensitive_fields_values_appear_nowhere():
     held = stream.save()
     alerts = feed(stream, {name: values[10:] for name, values in columns.items()})
     shown = msgspec.json.encode([alerts, stream.snapshot()])
-    assert firing(alerts) and b"777" not in shown and b"77,7" not in shown
+    assert firing(alerts) and not re.search(rb"(?<![\d.])77,?[67]", shown)
     assert not any(
         name in text for name in (b"anna", b"carla") for text in (shown, held, stream.save())
     )

@@ -79,6 +79,7 @@ def _is_gradual(values: Floats, window: float, moving: bool) -> bool:
     y = values[~np.isnan(values)].astype(np.float64)
     if len(y) < 8:
         return False
+    y[0] = np.median(y[:3])  # or one odd window there would pass for a step
     t = np.arange(len(y), dtype=np.float64)
     since = t[:, None] - t[1:]  # a column for each window at which a change could have begun
     level, curve = np.vander(t, 1), np.vander(t, 4 if len(y) * window > 4 * HOUR else 3)

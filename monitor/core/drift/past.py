@@ -102,6 +102,14 @@ class Past(msgspec.Struct):
         self.waiting, self.incident, self.incident_windows = [], None, 0
         return later
 
+    def begin_again(self, windows: int) -> None:
+        """Let the open incident's last windows be all that is known."""
+        lines = History.join(self.waiting[-windows:])
+        self.history = replace(lines, suspect=np.zeros(len(lines), bool))
+        self.moments = self.moments if self.incident is None else self.incident
+        self.fresh, self.waiting, self.incident, self.incident_windows = [], [], None, 0
+        self.windows, self.newest = len(lines), 0
+
     def shift(self, by: Floats) -> None:
         self.history = replace(self.history, mean=(self.history.mean + by).astype(np.float32))
 

@@ -190,10 +190,16 @@ class Tracker(msgspec.Struct, dict=True):
         if self.fit is None or not self.past.waiting:
             return
         moved = (self.evidence >= 0.5) & (True if which is None else which)
-        later = self.past.adopt_incident(moved, windows, rules)
         self.river = None
         self.clear(moved)
         self.anchor.lift(moved)
+        if self.first_days and min(windows, len(self.past.waiting)) > self.windows:
+            # The incident has seen more of the day than the baseline. Its first window is mixed.
+            self.past.begin_again(windows - 1)
+            self.anchor.lift(~self.anchor.given)
+            self.refit(rules)
+            return
+        later = self.past.adopt_incident(moved, windows, rules)
         self.refit(rules)  # it may have been held at its anchor, away from its history
         residual = later.mean - np.array([self.fit.expected(time) for time in later.time])
         trust = np.array([[0.01 if self.unmet(time) else 1.0] for time in later.time])
