@@ -1,8 +1,8 @@
 """Allows for a kind of day that a young baseline has hardly met: mostly, its first weekends.
 
 Where day differs from night, a weekend is likely to differ from a workday, and by no more. So much
-is not news on the first weekend, and a part of it on the second. Such days teach the season only, and
-not what is usual, so a change that outlasts them is found on the Monday.
+is not news on the first weekend, and a part of it on the second. Such days teach the season only,
+and not what is usual, so a change that outlasts them is found on the Monday.
 """
 
 from collections.abc import Sequence
@@ -50,6 +50,12 @@ class FirstWeeks(msgspec.Struct):
         if "" in rhythmic:
             named = np.array([bool(channel.field) for channel in channels])
             allowance = np.maximum(allowance, PEOPLE * np.sqrt(fit.variance) * named)
+        if rest >= FIRST and not parts[0]:  # no more than the first weekend turned out to differ
+            seen = history[is_weekend(history.time)]
+            midweek = np.array([fit.expected(2 * DAY + time % DAY) for time in seen.time])
+            allowance = np.minimum(
+                allowance, robust.mean(np.abs(seen.mean - midweek)) / SECOND_PART
+            )
         return cls(parts, allowance * np.array([channel.kind != "quality" for channel in channels]))
 
     def part(self, time: float) -> float:

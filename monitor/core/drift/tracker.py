@@ -90,7 +90,7 @@ class Tracker(msgspec.Struct, dict=True):
     def learn(self, reading: Reading, time: float, rules: Rules) -> None:
         if not self.windows:
             self.first_days = FirstDays.of(rules)
-        if self.first_days and self.fit is None:
+        if self.first_days:
             self.first_days.note(reading)
         self.past.learn(reading, time, rules)
 
@@ -190,10 +190,16 @@ class Tracker(msgspec.Struct, dict=True):
         if self.fit is None or not self.past.waiting:
             return
         moved = (self.evidence >= 0.5) & (True if which is None else which)
-        later = self.past.adopt_incident(moved, windows, rules)
-        self.river = self.first_days = None
+        self.river = None
         self.clear(moved)
         self.anchor.lift(moved)
+        if self.first_days and min(windows, len(self.past.waiting)) > self.windows:
+            # The incident has seen more of the day than the baseline. Its first window is mixed.
+            self.past.begin_again(windows - 1)
+            self.anchor.lift(~self.anchor.given)
+            self.refit(rules)
+            return
+        later = self.past.adopt_incident(moved, windows, rules)
         self.refit(rules)  # it may have been held at its anchor, away from its history
         residual = later.mean - np.array([self.fit.expected(time) for time in later.time])
         trust = np.array([[0.01 if self.unmet(time) else 1.0] for time in later.time])
@@ -208,8 +214,10 @@ class Tracker(msgspec.Struct, dict=True):
         self.channels, self.state, self.river = list(channels), picked(self.state, which, 0), None
         self.anchor = self.anchor.rechannel(which)
         self.past.rechannel(which)
-        for young in filter(None, (self.first_days, self.first_weeks)):
-            young.rechannel(which)
+        if self.first_days:
+            self.first_days.rechannel(which)
+        if self.first_weeks:
+            self.first_weeks.rechannel(which)
         if self.fit:
             self.fit = Fit(*[picked(part, which, 0) for part in msgspec.structs.astuple(self.fit)])
         self.__dict__.clear()
