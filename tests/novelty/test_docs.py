@@ -29,5 +29,8 @@ def test_the_examples_load(tmp_path, text):
 def test_the_table_of_domains_is_the_presets():
     for name, preset in presets().items():
         cells = [preset[key] for key in ("window", "reminder", "false_alarm", "baseline")]
-        line = f"{' | '.join(cells)} | {', '.join(preset['pages'])} |"
-        assert re.search(rf"\| `{name}` \| [^|]+ \| {re.escape(line)}", DOMAINS), name
+        cells += [str(preset.get("accept_after", "")), ", ".join(preset["pages"])]
+        [row] = re.findall(rf"^\| `{name}` \| [^|]+ \|(.*)\|$", DOMAINS, re.MULTILINE)
+        written = [cell.strip() for cell in row.split("|")]
+        written[4] = written[4].partition(",")[0]
+        assert written == cells
