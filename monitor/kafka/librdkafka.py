@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import confluent_kafka as rd
@@ -203,7 +204,7 @@ class Consumer:
 
 def _columns(messages: list[Any]) -> Records:
     n = len(messages)
-    times = np.fromiter([stamp for _, stamp in map(Message.timestamp, messages)], np.float64, n)
+    times = np.fromiter(map(itemgetter(1), map(Message.timestamp, messages)), np.int64, n)
     return Records(
         list(map(Message.value, messages)),
         Lazy(n, lambda row: messages[row].key()),

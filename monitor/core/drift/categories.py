@@ -5,7 +5,8 @@ import numpy as np
 
 from monitor.core.arrays import Floats, Ints, Keys, Words, kernel
 from monitor.core.drift.channels import Channel
-from monitor.core.drift.tokens import Tokens, among
+from monitor.core.drift.tokens import Tokens
+from monitor.core.keys import among
 
 MOST_TRACKED = 12  # values whose shares are channels of their own
 OPEN = 0.05  # where more of the values than this are new anyway, new ones are no news

@@ -10,9 +10,9 @@ from monitor.core.alerts import Change
 from monitor.core.arrays import Floats, Ints
 from monitor.core.drift import distances, texts
 from monitor.core.drift.gauge import LONG_MEMORY, Gauge
-from monitor.core.drift.tokens import among
 from monitor.core.drift.tracker import Alarm
 from monitor.core.findings import Account, amount, percent
+from monitor.core.keys import among
 from monitor.core.quality.placeholders import FIRST_FAULT, PLACEHOLDERS
 from monitor.core.rows import IMPOSSIBLE, OUT_OF_RANGE, WRONG_TYPE, Rows
 

@@ -13,8 +13,8 @@ from monitor.core.drift.categories import Category
 from monitor.core.drift.channels import Channel
 from monitor.core.drift.numbers import Ruler
 from monitor.core.drift.texts import Text
-from monitor.core.drift.tokens import among
 from monitor.core.drift.vectors import Vector
+from monitor.core.keys import among
 from monitor.core.rows import MISSING, Rows
 from monitor.core.schema import Schema
 

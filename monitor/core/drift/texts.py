@@ -7,7 +7,8 @@ import polars as pl
 from monitor.core.arrays import Floats, Ints, Keys, Words
 from monitor.core.drift.channels import Channel
 from monitor.core.drift.numbers import Ruler, reference
-from monitor.core.drift.tokens import Tokens, among
+from monitor.core.drift.tokens import Tokens
+from monitor.core.keys import among
 from monitor.core.summarising.encoding import hashed
 
 # Words of letters only: anything with a digit in it is more likely an identifier.

@@ -3,30 +3,13 @@
 import msgspec
 import numpy as np
 
-from monitor.core.arrays import Floats, Ints, Keys, Mask, kernel
+from monitor.core.arrays import Floats, Keys, kernel
+from monitor.core.keys import places
 
 MOST_KNOWN = 20_000
 MEMORY = 1000  # records that "lately" reaches back over
 SURPRISE = 22.0  # log likelihood ratio; chance gives it about once in 10^10 tries
 LEAST_RISE = (2.0, 0.01)  # a value must be this many times as common, and gain this share
-
-
-@kernel
-def find(known: Keys, keys: Keys) -> Ints:
-    """Where each key is among the sorted known ones, or -1."""
-    places = np.full(len(keys), -1)
-    for i in range(len(keys) if len(known) else 0):
-        low, size = 0, len(known)
-        while size > 1:
-            half = size // 2
-            low, size = low + half * (known[low + half] <= keys[i]), size - half
-        if known[low] == keys[i]:
-            places[i] = low
-    return places
-
-
-def among(known: Keys, keys: Keys) -> Mask:
-    return find(known, np.ascontiguousarray(keys)) >= 0
 
 
 class Tokens(msgspec.Struct):
@@ -44,8 +27,7 @@ class Tokens(msgspec.Struct):
         return cls(known[kept], counts[kept].astype(np.float32), records)
 
     def shares(self, keys: Keys) -> Floats:
-        counts: Floats = np.append(self.counts, 0)[find(self.known, np.ascontiguousarray(keys))]
-        return counts / self.records
+        return self._counts_of(keys) / self.records
 
     def rising(self, keys: Keys, records: int, remember: bool) -> Keys:
         """Add a window's keys, and return those that are now far too common, sorted."""
@@ -55,7 +37,10 @@ class Tokens(msgspec.Struct):
         if remember:
             self.lately_records = n
             self.lately, self.lately_counts = (pool, counts) if fade else (pool[:0], counts[:0])
-        return _risen(pool, counts, n, self.known, self.counts, float(self.records))
+        return _risen(pool, counts, n, self._counts_of(pool), float(self.records))
+
+    def _counts_of(self, keys: Keys) -> Floats:
+        return np.append(self.counts, 0)[places(self.known, keys)]
 
 
 @kernel
@@ -76,14 +61,11 @@ def _added(pool: Keys, counts: Floats, keys: Keys) -> tuple[Keys, Floats]:
 
 
 @kernel
-def _risen(
-    pool: Keys, counts: Floats, n: float, known: Keys, usual: Floats, records: float
-) -> Keys:
+def _risen(pool: Keys, counts: Floats, n: float, usual: Floats, records: float) -> Keys:
     risen = np.zeros(len(pool), np.bool_)
     for i, count in enumerate(counts):
         if count >= max(5.0, LEAST_RISE[1] * n):
-            place = find(known, pool[i : i + 1])[0]
-            before = 1.0 + (usual[place] if place >= 0 else 0.0)
+            before = 1.0 + usual[i]
             share = (count + before) / (n + records)  # if nothing had changed
             surprise = count * np.log(count / (share * n)) + before * np.log(
                 before / (share * records)

@@ -13,8 +13,8 @@ from monitor.core.arrays import Floats, Ints, Keys, Mask, picked
 from monitor.core.drift import robust
 from monitor.core.drift.channels import POWERS, Rules, means, read_groups
 from monitor.core.drift.gauge import Gauge
-from monitor.core.drift.tokens import find
 from monitor.core.drift.tracker import Alarm, Tracker
+from monitor.core.keys import places
 from monitor.core.rows import Rows
 from monitor.core.schema import Schema
 
@@ -62,8 +62,8 @@ class Segments(msgspec.Struct, dict=True):
         return new
 
     def group(self, rows: Rows, schema: Schema) -> Ints:
-        (known, order), keys = self._order, np.ascontiguousarray(rows.keys[:, schema.segment])
-        return order[find(known, keys)]
+        known, order = self._order
+        return order[places(known, rows.keys[:, schema.segment])]
 
     def standardised(self, rows: Rows, group: Ints, own: bool) -> Rows:
         """`own` rows are those that the segments were made from."""

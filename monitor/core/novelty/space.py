@@ -6,9 +6,10 @@ from msgspec.structs import astuple
 
 from monitor.config.stream import StreamSettings
 from monitor.core.arrays import Floats, Ints, Keys, Mask, kernel
+from monitor.core.keys import places
 from monitor.core.novelty import scaling
 from monitor.core.novelty.gaps import Gaps
-from monitor.core.novelty.vocabulary import Vocabulary, places
+from monitor.core.novelty.vocabulary import Vocabulary
 from monitor.core.rows import Rows
 from monitor.core.schema import Schema
 

@@ -3,7 +3,8 @@
 import msgspec
 import numpy as np
 
-from monitor.core.arrays import Floats, Ints, Keys, kernel
+from monitor.core.arrays import Floats, Ints, Keys
+from monitor.core.keys import places
 
 
 class Vocabulary(msgspec.Struct, frozen=True):
@@ -24,31 +25,8 @@ class Vocabulary(msgspec.Struct, frozen=True):
 
     def look_up(self, column: Keys) -> tuple[Ints, Floats]:
         """Each value's place and rarity. A missing one stands at the commonest, and has none."""
-        commonest = int(self.shares.argmax())
-        return _look_up(self.keys, self.rarity, commonest, np.ascontiguousarray(column))
-
-
-@kernel
-def _look_up(known: Keys, rarities: Floats, commonest: int, keys: Keys) -> tuple[Ints, Floats]:
-    at, rarity = places(known, keys), np.empty(len(keys))
-    for i, key in enumerate(keys):
-        rarity[i] = rarities[at[i]] if key else np.nan
-        at[i] = at[i] if key else commonest
-    return at, rarity
-
-
-@kernel
-def places(known: Keys, keys: Keys) -> Ints:
-    """Where each key is among the sorted `known`; one past the end if it is not.
-
-    All the searches halve together, since one at a time would guess wrong at every other step.
-    """
-    at, span = np.zeros(len(keys), np.uint64), len(known)
-    while span > 1:
-        half = np.uint64(span // 2)
-        for i in range(len(keys)):
-            at[i] += half * np.uint64(known[at[i] + half] <= keys[i])
-        span -= span // 2
-    for i in range(len(keys) * span):
-        at[i] = at[i] if known[at[i]] == keys[i] else np.uint64(len(known))
-    return at.view(np.int64)
+        at, missing = places(self.keys, column), column == 0
+        rarity = self.rarity.take(at)
+        if missing.any():
+            at[missing], rarity[missing] = self.shares.argmax(), np.nan
+        return at, rarity

@@ -9,8 +9,8 @@ import msgspec
 import numpy as np
 
 from monitor.core.arrays import Floats, Ints, Keys, kernel
+from monitor.core.keys import among
 from monitor.core.novelty.detectors.smoothed import SMOOTHING
-from monitor.core.novelty.vocabulary import places
 from monitor.core.rows import Rows
 
 MOST_CELLS = 200_000  # signals remembered; beyond this they all start afresh
@@ -60,7 +60,7 @@ class Order(msgspec.Struct):
 
     def _admit(self, source: Keys) -> int:
         """Make room for new sources, and say how many rows come before one that does not fit."""
-        known = places(self.sources, source) < len(self.sources)
+        known = among(self.sources, source)
         if known.all():
             return len(source)
         new, first = np.unique(source[~known], return_index=True)
