@@ -118,7 +118,8 @@ def weigh(
             average, shift = s[STANDARD + j] / sd[j, c], s[PLAIN + j]
             if average * shift <= 0 or (rises[c] and shift < 0):
                 continue
-            if abs(average) <= s[EVIDENCE] * min(threshold, GROSS):
+            bar = min(threshold, GROSS) if weight <= LASTING else threshold
+            if abs(average) <= s[EVIDENCE] * bar:
                 continue  # it cannot be the strongest, so spare the logarithms
             lump = weight * s[JUMPS + j] / s[SIZES + j]
             sure = surprise(average, lump / sd[j, c], freedom[j, c]) / threshold / wildness[j, c]

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
+from monitor.core import robust
 from monitor.core.arrays import Floats, Ints, picked
-from monitor.core.drift import robust
 from monitor.core.drift.channels import Channel
 from monitor.core.drift.fit import Fit
 from monitor.core.drift.history import History

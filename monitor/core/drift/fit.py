@@ -6,8 +6,9 @@ from statistics import NormalDist
 import msgspec
 import numpy as np
 
+from monitor.core import robust
 from monitor.core.arrays import Floats, Ints, Mask, kernel
-from monitor.core.drift import robust, seasons
+from monitor.core.drift import seasons
 from monitor.core.drift.channels import Channel, Rules
 from monitor.core.drift.evidence import WEIGHTS, effect, surprise
 from monitor.core.drift.history import History

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitor.core import robust
 from monitor.core.arrays import Floats, Ints, Mask, kernel
-from monitor.core.drift import robust
 from monitor.core.drift.history import History
 
 HOUR, DAY = 3600, 86400

@@ -8,9 +8,9 @@ from statistics import NormalDist
 import msgspec
 import numpy as np
 
+from monitor.core import robust
 from monitor.core.arrays import Floats, Ints, Mask, picked
 from monitor.core.drift import evidence as ev
-from monitor.core.drift import robust
 from monitor.core.drift.anchor import Anchor
 from monitor.core.drift.channels import Channel, Reading, Rules
 from monitor.core.drift.first_days import FIRST_DAYS, FirstDays

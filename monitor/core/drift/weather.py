@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from monitor.core import robust
 from monitor.core.arrays import Floats, Ints, Mask
-from monitor.core.drift import robust
 
 BLOCKS, LEAST_BLOCK = 8, 8  # that a window is cut into, and the records in each
 STORMY = 0.15  # of its spread, by which a field's spread varies between windows beyond chance

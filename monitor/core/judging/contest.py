@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
+from monitor.core import robust
 from monitor.core.alerts import Change
-from monitor.core.drift import robust
 from monitor.core.drift.channels import Reading, means, read
 from monitor.core.drift.tracker import Alarm
 from monitor.core.drift.whole import NOVELTY

@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from monitor.core import robust
 from monitor.core.arrays import Floats
-from monitor.core.drift import robust
 from monitor.core.drift.tracker import Alarm
 from monitor.core.findings import Finding
 from monitor.core.judging.baseline import Baseline

@@ -9,8 +9,8 @@ from functools import cached_property
 import msgspec
 import numpy as np
 
+from monitor.core import robust
 from monitor.core.arrays import Floats, Ints, Keys, Mask, picked
-from monitor.core.drift import robust
 from monitor.core.drift.channels import POWERS, Rules, means, read_groups
 from monitor.core.drift.gauge import Gauge
 from monitor.core.drift.tracker import Alarm, Tracker

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from monitor.core import robust
 from monitor.core.alerts import Alert
 from monitor.core.arrays import Floats
-from monitor.core.drift import robust
 from monitor.core.drift.distances import shares_between
 from monitor.core.drift.explain import category_shares, distances_of
 from monitor.core.drift.gauge import Gauge

@@ -1,8 +1,12 @@
 """Centres and scales that outliers cannot move."""
 
+import math
+
 import numpy as np
 
-from monitor.core.arrays import Floats, Ints
+from monitor.core import robust
+from monitor.core.arrays import Floats, Ints, kernel
+from monitor.core.robust import of_sorted, without_nan
 
 WINSORISED = 0.02  # of each tail
 NORMAL_WINSORISED_SD = 0.965  # what that leaves of a normal distribution's deviation
@@ -15,7 +19,7 @@ CONSTANT = 1e-3  # the scale of a field that never varied, as a share of its val
 
 def quantiles(values: Floats, *shares: float) -> Floats:
     """Of each column, ignoring NaN, interpolated as NumPy does; 0 for an empty column."""
-    return _quantiles(np.sort(values.T), *shares)
+    return np.nan_to_num(robust.quantiles(values, shares))
 
 
 def centre_and_scale(values: Floats) -> tuple[Floats, Floats]:
@@ -45,41 +49,60 @@ def by_group(values: Floats, group: Ints, groups: int) -> tuple[Floats, Floats]:
     return np.where(own, centre, np.nan), np.where(own, scale, np.nan)
 
 
-def _quantiles(ordered: Floats, *shares: float) -> Floats:
-    last = np.maximum(np.isfinite(ordered).sum(axis=-1, keepdims=True) - 1, 0)
-    below, part = np.divmod(last * np.array(shares), 1)
-    low = np.take_along_axis(ordered, below.astype(int), axis=-1)
-    high = np.take_along_axis(ordered, np.minimum(below.astype(int) + 1, last), axis=-1)
-    between: Floats = np.nan_to_num(low + part * (high - low))
-    return np.moveaxis(between, -1, 0)
-
-
-def _estimates(table: Floats) -> tuple[Floats, Floats, Ints]:
+def _estimates(table: Floats) -> tuple[Floats, Floats, Floats]:
     """The centre, scale and count of the values along the last axis."""
-    ordered = np.sort(table)
-    count = np.isfinite(ordered).sum(axis=-1)
-    low, centre, high = _quantiles(ordered, 0.1, 0.5, 0.9)[..., None]
-    ordered -= centre
-    usual = high - low
+    lines = np.sort(table).reshape(math.prod(table.shape[:-1]), table.shape[-1])
+    count, centre, usual, zeros = _middles(lines)
     # In a field that is mostly one value, such as a refund of 0, a quantile may fall on either
     # side of a cliff. The typical departure from that value is steadier.
-    sparse = 2 * (ordered == 0).sum(axis=-1) > count
-    if sparse.any():
-        sizes = np.sort(np.where(ordered == 0, np.nan, np.abs(ordered)))
-        usual = np.maximum(usual, _quantiles(sizes, 0.5)[0, ..., None])
-    ordered = np.sort(np.where(np.abs(ordered) > GROSS * usual, np.nan, ordered))
-    least, middle, most = _quantiles(ordered, WINSORISED, 0.5, 1 - WINSORISED)[..., None]
-    centre += middle
-    scale = _deviation(np.clip(ordered, least, most)) / NORMAL_WINSORISED_SD
-    if sparse.any():
-        scale = np.maximum(scale, sparse * LEAST_SPARSE * _deviation(ordered))
-    # Rounding noise in a constant is no variation.
-    return centre[..., 0], np.where(scale > 1e-12 * np.abs(centre[..., 0]), scale, 0), count
+    if (sparse := 2 * zeros > count).any():
+        sizes = np.abs(lines[sparse] - centre[sparse, None]).T
+        usual[sparse] = np.maximum(usual[sparse], quantiles(np.where(sizes, sizes, np.nan), 0.5)[0])
+    centre, plain, scale = _tamed(lines, centre, GROSS * usual)
+    scale = np.maximum(scale / NORMAL_WINSORISED_SD, sparse * LEAST_SPARSE * plain)
+    scale[scale <= 1e-12 * np.abs(centre)] = 0  # rounding noise in a constant is no variation
+    shape = table.shape[:-1]
+    return centre.reshape(shape), scale.reshape(shape), count.reshape(shape)
 
 
-def _deviation(table: Floats) -> Floats:
-    known = np.isfinite(table)
-    count, values = np.maximum(known.sum(axis=-1), 1), np.where(known, table, 0)
-    variance = np.square(values).sum(axis=-1) / count - np.square(values.sum(axis=-1) / count)
-    deviation: Floats = np.sqrt(np.maximum(variance, 0))
-    return deviation
+@kernel
+def _middles(lines: Floats) -> Floats:
+    """Of each sorted line: its count, its median, the width of its middle 80%, and how many of
+    its values are that median."""
+    found = np.zeros((4, len(lines)))
+    for k in range(len(lines)):
+        values = without_nan(lines[k])
+        if len(values):
+            found[0, k], found[1, k] = len(values), of_sorted(values, 0.5)
+            found[2, k] = of_sorted(values, 0.9) - of_sorted(values, 0.1)
+            for value in values:
+                found[3, k] += value == found[1, k]
+    return found
+
+
+@kernel
+def _tamed(lines: Floats, centre: Floats, reach: Floats) -> Floats:
+    """Of each sorted line's values within reach: their median, and their deviation as they are
+    and winsorised."""
+    found = np.zeros((3, len(lines)))
+    for k in range(len(lines)):
+        values = without_nan(lines[k])
+        while len(values) and centre[k] - values[0] > reach[k]:
+            values = values[1:]
+        while len(values) and values[-1] - centre[k] > reach[k]:
+            values = values[:-1]
+        if len(values):
+            least, most = of_sorted(values, WINSORISED), of_sorted(values, 1 - WINSORISED)
+            found[0, k] = of_sorted(values, 0.5)
+            found[1, k] = _deviation(values, centre[k], -np.inf, np.inf)
+            found[2, k] = _deviation(values, centre[k], least, most)
+    return found
+
+
+@kernel
+def _deviation(values: Floats, centre: float, least: float, most: float) -> float:
+    total = squares = 0.0
+    for value in values:
+        offset = min(max(value, least), most) - centre
+        total, squares = total + offset, squares + offset * offset
+    return float(np.sqrt(max(squares / len(values) - (total / len(values)) ** 2, 0.0)))

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from monitor.core.arrays import Floats, Ints, Keys, kernel
-from monitor.core.keys import among
+from monitor.core.keys import among, places
 from monitor.core.novelty.detectors.smoothed import SMOOTHING
 from monitor.core.rows import Rows
 
@@ -33,7 +33,7 @@ class Order(msgspec.Struct):
         parts, at = [], 0
         while True:
             stop = at + self._admit(source[at:])
-            slots = np.searchsorted(self.sources, source[at:stop])
+            slots = places(self.sources, source[at:stop])
             parts.append(_follow(rows.numbers[at:stop], slots, self.memory, SMOOTHING * smooth))
             if (at := stop) == len(rows):
                 break

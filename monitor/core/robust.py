@@ -60,11 +60,23 @@ def _summed(table: Floats) -> Floats:
 def _picked(ordered: Floats, shares: Floats) -> Floats:
     result = np.full((len(shares), len(ordered)), np.nan)
     for c in range(len(ordered)):
-        last = ordered.shape[1] - 1
-        while last >= 0 and np.isnan(ordered[c, last]):
-            last -= 1
-        for k in range(len(shares) if last >= 0 else 0):
-            place = shares[k] * last
-            low, high = ordered[c, int(place)], ordered[c, math.ceil(place)]
-            result[k, c] = low + (high - low) * (place - int(place))
+        known = without_nan(ordered[c])
+        for k in range(len(shares) if len(known) else 0):
+            result[k, c] = of_sorted(known, shares[k])
     return result
+
+
+@kernel
+def without_nan(ordered: Floats) -> Floats:
+    count = len(ordered)
+    while count and np.isnan(ordered[count - 1]):
+        count -= 1
+    return ordered[:count]
+
+
+@kernel
+def of_sorted(ordered: Floats, share: float) -> float:
+    """A quantile, interpolated as NumPy does."""
+    place = share * (len(ordered) - 1)
+    low, high = ordered[int(place)], ordered[math.ceil(place)]
+    return float(low + (high - low) * (place - int(place)))
