@@ -24,7 +24,7 @@ WARMUP_WINDOWS, WARMUP_RECORDS, PATIENCE = 20, 200, 100
 LEAST_TO_SCORE = 100  # records
 LEAST_TO_MEASURE = 100  # values of a field that comes late
 REFRESH = 1.5  # times the history, at which a young stream's novelty model starts afresh
-SEED_AGAIN = 4000  # rows kept for that
+FEWEST_SEED = 1000  # rows, however wide they are
 FAIR_GAUGE = 500
 GOOD_GAUGE = 3000  # records; until a gauge is made from this many, it is made again as they come
 
@@ -179,13 +179,15 @@ class Normal(msgspec.Struct):
 
     @property
     def _seed_rows(self) -> int:
-        return self.schema.rows_in(800_000, 1000, 8000 if self.schema.segment is None else 20_000)
+        most = 8000 if self.schema.segment is None else 20_000
+        return self.schema.rows_in(800_000, FEWEST_SEED, most)
 
     def _keep_seed(self, rows: Rows) -> None:
         self.seed.append(rows)
-        most = SEED_AGAIN if self.learner else self._seed_rows
+        # Later fits are frequent, and make do with half.
+        most = max(self._seed_rows // 2, FEWEST_SEED) if self.learner else self._seed_rows
         if len(self.seed) > 100 or sum(map(len, self.seed)) > 1.3 * most:
-            self.seed = [Rows.sample_of(self.seed, min(most, self._seed_rows))]
+            self.seed = [Rows.sample_of(self.seed, most)]
 
     def _keep_early(self, window: Window) -> None:
         assert self.early is not None
