@@ -11,8 +11,7 @@ from monitor.core.arrays import Floats, Mask
 Order = Literal["day_first", "month_first"]
 
 EITHER_ORDER = r"^(\d\d?)[/-](\d\d?)[/-](?:\d\d|\d{4})(?:\D|$)"
-_ISO = "%Y-%m-%dT%H:%M:%S%.f"
-_ZONE = re.compile(r":\d\d.*[Z+-]")
+_ISO_SHAPE = re.compile(r"\d{4}-\d\d-\d\d(?P<between>[T ])[\d:.]+(?P<zone>[Z+-])?")
 _COMPACT = r"^((?:19|20)\d\d)([01]\d)([0-3]\d)(?:T?(\d\d)(\d\d)(\d\d)?(Z)?)?$"
 _SPELLED = r"""(?ix) ^
     (?: (?:mon|tue|wed|thu|fri|sat|sun) [a-z]* ,? \s )?
@@ -33,20 +32,18 @@ _SHAPES = {  # of a date whose separators are spaces, and how to read each
 }
 
 
-def read_dates(text: pl.Series, order: Order | None) -> tuple[Floats, Mask]:
-    """Epoch seconds, or NaN; and which dates name no zone, and so were read as UTC."""
-    time, local = np.full(len(text), np.nan), np.zeros(len(text), bool)
-    unread = np.flatnonzero(text.is_not_null().to_numpy())
-    forms = [_ISO, f"{_ISO}%#z"]
-    if len(unread) and _ZONE.search(text[int(unread[0])]):  # the likelier one first
-        forms.reverse()
-    for form in forms:
-        if len(unread):
-            time[unread], local[unread] = _iso(text.gather(unread), form), form == _ISO
-            unread = unread[np.isnan(time[unread])]
-    if len(unread):
-        time[unread], local[unread] = _spelled(text.gather(unread), order)
-    return time, local
+def read_iso(column: pl.Series) -> tuple[Floats, Mask]:
+    """Epoch seconds, or NaN; and whether the dates name no zone, and so were read as UTC.
+
+    This is the quick way, for the dates that are in ISO 8601 in the same manner as the first.
+    """
+    first = column.drop_nulls().first() if column.dtype == pl.String else None
+    if not (isinstance(first, str) and (shape := _ISO_SHAPE.match(first))):
+        return np.full(len(column), np.nan), np.zeros(len(column), bool)
+    time = seconds(
+        column.to_frame().select(_iso(shape["between"], bool(shape["zone"]))).to_series()
+    )
+    return time, ~np.isnan(time) & (not shape["zone"])
 
 
 def order_shown(text: pl.Series) -> Order | None:
@@ -60,15 +57,16 @@ def seconds(moments: pl.Series) -> Floats:
     return np.asarray(moments.dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6)
 
 
-def _iso(text: pl.Series, form: str) -> Floats:
+def _iso(between: str, zoned: bool) -> pl.Expr:
     """Only four-digit years: the parser would take 01-02-03 for the year 1."""
-    plain = pl.lit(text.str.replace(" ", "T", literal=True))
-    dated = pl.when(plain.str.slice(4, 1) == "-").then(plain)
-    moments = dated.str.to_datetime(form, time_unit="us", strict=False, cache=False)
-    return seconds(pl.select(moments).to_series())
+    dated = pl.when(pl.first().str.slice(4, 1) == "-").then(pl.first())
+    form = f"%Y-%m-%d{between}%H:%M:%S%.f{'%#z' * zoned}"
+    return dated.str.to_datetime(form, time_unit="us", strict=False, cache=False)
 
 
-def _spelled(text: pl.Series, order: Order | None) -> tuple[Floats, Mask]:
+def read_spelled(text: pl.Series, order: Order | None) -> tuple[Floats, Mask]:
+    """As `read_iso`, but slowly, and for every spelling."""
+
     def number(name: str) -> pl.Expr:
         return pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
 

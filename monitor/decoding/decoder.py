@@ -98,8 +98,8 @@ def timed(batch: Batch, field: str | None, times: TimeReader) -> Batch:
     may be years from the stream's own times."""
     if field is None:
         return batch
-    absent = pl.repeat(None, len(batch), eager=True)
-    time, unread = times.read(batch.frame.get_column(field, default=absent), batch.partition)
+    column = batch.frame[field] if field in batch.frame else pl.Series().clear(len(batch))
+    time, unread = times.read(column, batch.partition)
     frame = blanked(batch.frame, unread.keys() - batch.rejected.keys())
     return replace(batch, frame=frame, time=time, rejected=unread | batch.rejected)
 

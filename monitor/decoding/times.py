@@ -8,7 +8,7 @@ import polars as pl
 from monitor.config.stream import StreamSettings
 from monitor.core.arrays import Floats, Ints, Mask
 from monitor.core.casts import EPOCHS, as_numbers, as_text
-from monitor.decoding.dates import EITHER_ORDER, order_shown, read_dates, seconds
+from monitor.decoding.dates import EITHER_ORDER, order_shown, read_iso, read_spelled, seconds
 
 UNITS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}  # in a second
 YEARS = (-62_135_596_800 + 86_400, 253_402_300_800 - 86_400)  # 1 to 9999, in epoch seconds
@@ -47,11 +47,12 @@ class TimeReader:
         if column.dtype in (pl.Datetime, pl.Date):
             zone = getattr(column.dtype, "time_zone", None)
             return seconds(column), np.full(len(column), zone is None)
-        time, local = self._from_numbers(as_numbers(column).to_numpy()), np.zeros(len(column), bool)
-        unread = np.flatnonzero(np.isnan(time))
-        if len(unread):
+        time, local = read_iso(column)
+        if len(unread := np.flatnonzero(np.isnan(time))):
+            time[unread] = self._from_numbers(as_numbers(column.gather(unread)).to_numpy())
+        if len(unread := unread[np.isnan(time[unread])]):
             text = as_text(column.gather(unread)).str.strip_chars()
-            time[unread], local[unread] = read_dates(text, self.date_order)
+            time[unread], local[unread] = read_spelled(text, self.date_order)
         return time, local
 
     def _from_numbers(self, numbers: Floats) -> Floats:

@@ -9,7 +9,7 @@ from monitor.service.source import Read, Source
 POLL_SECONDS = 0.2
 TICK_SECONDS = 0.5
 BUSY_RECORDS = 1000
-SPARE_SHARE = 0.2  # of its time, that a loop with nothing to read may give to checkpoints
+DRAINED_SHARE = 0.2  # of the time, that may go to a checkpoint once a burst has been read
 LONGEST_SECONDS = 30.0  # between checkpoints, however costly they are
 
 
@@ -51,9 +51,11 @@ def loop(source: Source, work: Work, pace: Pace, stop: threading.Event) -> None:
         work.take(reads, time.time(), ticking)
 
         began = time.monotonic()
-        least = pace.busy if max(records, before) >= BUSY_RECORDS else pace.calm
-        share = pace.share if reads else max(pace.share, SPARE_SHARE)
-        due = began - saved_at >= min(max(least, cost / share), LONGEST_SECONDS)
+        waited, lately = began - saved_at, max(records, before)
+        least = pace.busy if lately >= BUSY_RECORDS else pace.calm
+        drained = not reads and lately >= BUSY_RECORDS * waited
+        share = max(pace.share, DRAINED_SHARE * drained)
+        due = waited >= min(max(least, cost / share), LONGEST_SECONDS)
         # On first reaching the broker, `start: latest` has fixed a place that must not be lost.
         first, reached = source.reachable and not reached, reached or source.reachable
         if first or work.urgent or (due and (work.unsaved or (ticking and source.unsaved()))):
