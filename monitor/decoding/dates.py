@@ -40,10 +40,9 @@ def read_iso(column: pl.Series) -> tuple[Floats, Mask]:
     first = column.drop_nulls().first() if column.dtype == pl.String else None
     if not (isinstance(first, str) and (shape := _ISO_SHAPE.match(first))):
         return np.full(len(column), np.nan), np.zeros(len(column), bool)
-    time = seconds(
-        column.to_frame().select(_iso(shape["between"], bool(shape["zone"]))).to_series()
-    )
-    return time, ~np.isnan(time) & (not shape["zone"])
+    zoned = bool(shape["zone"])
+    time = seconds(column.to_frame().select(_iso(shape["between"], zoned)).to_series())
+    return time, ~np.isnan(time) & (not zoned)
 
 
 def order_shown(text: pl.Series) -> Order | None:
@@ -68,7 +67,8 @@ def read_spelled(text: pl.Series, order: Order | None) -> tuple[Floats, Mask]:
     """As `read_iso`, but slowly, and for every spelling."""
 
     def number(name: str) -> pl.Expr:
-        return pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
+        digits = pl.col(name).str.head(len("59.999999")).str.replace(",", ".")
+        return digits.cast(pl.Float64, strict=False).fill_null(0)
 
     text = text.str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6$7").str.replace(r" ::$|:$", "")
     half, hour = pl.col("half").str.to_lowercase(), number("hour")
@@ -82,7 +82,8 @@ def read_spelled(text: pl.Series, order: Order | None) -> tuple[Floats, Mask]:
         time=_date(order).dt.epoch("s") + clock - offset,
         local=pl.col("zone").is_null() & pl.col("sign").is_null(),
     )
-    return found["time"].to_numpy(), found["local"].to_numpy()
+    # To the microsecond, so that both ways agree to the last bit.
+    return np.round(found["time"].to_numpy() * 1e6) / 1e6, found["local"].to_numpy()
 
 
 def _date(order: Order | None) -> pl.Expr:

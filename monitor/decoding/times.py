@@ -49,7 +49,7 @@ class TimeReader:
             return seconds(column), np.full(len(column), zone is None)
         time, local = read_iso(column)
         if len(unread := np.flatnonzero(np.isnan(time))):
-            time[unread] = self._from_numbers(as_numbers(column.gather(unread)).to_numpy())
+            time[unread] = self._from_numbers(as_numbers(column).to_numpy()[unread])
         if len(unread := unread[np.isnan(time[unread])]):
             text = as_text(column.gather(unread)).str.strip_chars()
             time[unread], local[unread] = read_spelled(text, self.date_order)

@@ -1,3 +1,4 @@
+import random
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
@@ -86,3 +87,10 @@ def test_the_hour_that_the_clocks_repeat_runs_on():
     assert read(*shown, timezone="Europe/Berlin") == moments
     decoder = Decoder(settings(time="at", timezone="Europe/Berlin"))
     assert [decoder.decode(records([{"at": each}])).time[0] for each in shown] == moments
+
+
+def test_a_time_is_the_same_to_the_last_bit_whatever_comes_before_it():
+    chance = random.Random(0)
+    fractions = [f"{chance.randrange(10**9):09}"[: chance.randint(1, 9)] for _ in range(500)]
+    values = [f"2026-03-02T10:05:59.{fraction}+01:00" for fraction in fractions]
+    assert read("2026-03-02 10:05:00", *values)[1:] == read(*values)
