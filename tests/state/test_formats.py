@@ -4,6 +4,7 @@ import gzip
 import json
 
 import pytest
+from msgspec import msgpack
 
 from monitor.core.packing import unpack
 from monitor.core.snapshot import Snapshot
@@ -60,3 +61,20 @@ def test_what_replicas_save_and_send_is_understood(expected, tmp_path):
     stream = Stream("pay", SETTINGS, from_blocks("stream/pay", parts))
     stream.absorb(unpack(parts["a report"], Report).delta)
     assert stream.snapshot().records == RECORDS + 50
+
+
+def members(value, path=()):
+    """The path of every key in plain data."""
+    if isinstance(value, dict):
+        return {(*path, key) for key in value}.union(
+            *(members(each, (*path, key)) for key, each in value.items())
+        )
+    parts = value if isinstance(value, list) else ()
+    return set().union(*(members(each, path) for each in parts if isinstance(each, dict | list)))
+
+
+def test_no_saved_member_is_passed_over(expected, tmp_path):
+    """msgspec skips what it does not know, so a renamed member would be lost in silence."""
+    saved = from_blocks("stream/pay", dict(read(tmp_path / DATABASE)))
+    again = Stream("pay", SETTINGS, saved).save()
+    assert members(msgpack.decode(saved)) - members(msgpack.decode(again)) == set()

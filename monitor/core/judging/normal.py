@@ -81,9 +81,8 @@ class Normal(msgspec.Struct):
         unscored = self.learner is None
         self.start_scoring(settings)  # a model of only its first records would flag the rest
         if unscored and self.baseline and self.learner:
-            self.baseline.expect_novelty(
-                self.learner.model.score(Rows.join(self.seed))[1], settings
-            )
+            _, novel = self.learner.model.score(Rows.join(self.seed))
+            self.baseline.expect_novelty(novel, settings)
         (self.baseline or self._make_baseline(settings)).refit(settings)
         if self.gauged >= GOOD_GAUGE or settings.warmup:
             self.early = None
