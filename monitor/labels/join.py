@@ -125,9 +125,7 @@ class LabelJoin:
         """The accepted records' answers, with the `key` of their id, null where there is none."""
         frame = batch.frame if batch.frame.width else pl.DataFrame(height=len(batch))
         key = keys_of(frame, self._settings)
-        accepted = np.ones(len(batch), bool)
-        accepted[list(batch.rejected)] = False
         text = pl.DataFrame([as_text(column) for column in answers(frame, self._settings)]).lazy()
         words = pl.all().str.strip_chars().str.head(LONGEST_WORD)
         text = text.select(pl.when(words != "").then(words))  # a blank is null
-        return text.with_columns(key=key, **times).filter(pl.Series(accepted)).collect()
+        return text.with_columns(key=key, **times).filter(pl.Series(batch.accepted)).collect()
