@@ -16,7 +16,8 @@ from monitor.core.novelty import treatment
 def treated(findings: Findings, source: str) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The rows of the clean file, and those in quarantine.
 
-    Only `flag` and `weight` add a column, so that the others' files can be a stream's reference.
+    A column that is added must be among `inference.AUDIT_MARKS`, or a stream that took the file
+    for its reference would miss it.
     """
     settings, outliers, frame = findings.settings, findings.outliers, _as_written(findings, source)
     chosen = settings.outliers.treatment
